@@ -39,6 +39,10 @@ class Ticker(ABC):
     def ended(self) -> bool:
         """Whether there will be no more ticks. May raise to say why."""
 
+    def read_network(self) -> bool:
+        """Called as a loop's pass falls due. Returns whether that woke other tasks."""
+        return False
+
     def loop(self) -> AsyncIterator[Tick]:
         return _Loop(self)
 
@@ -71,6 +75,10 @@ class Ticker(ABC):
             while True:
                 # Even when the tick is overdue, so that catching up never starves the network.
                 await self._host._sleep_until(self.wake_at())
+                if self.read_network():
+                    # Twice, as trio shuffles: what a message does must make this pass's frame.
+                    await trio.lowlevel.checkpoint()
+                    await trio.lowlevel.checkpoint()
                 if self.ended():
                     raise StopAsyncIteration
                 if tick := self.begin():

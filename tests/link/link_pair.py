@@ -175,4 +175,4 @@ def seal(session, plaintext, now=0.0):
     sender = session._sender
     number = sender.recovery.next_number
     sender.recovery.on_sent((number, now, 0, 0, None, None))
-    return encode((*sender._header, number, sender._seal(number, plaintext)))
+    return sender._prefix + encode(number) + encode(sender._seal(number, plaintext))

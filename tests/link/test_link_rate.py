@@ -25,14 +25,14 @@ class Stream:
         client.on_state = lambda body, _: self.state.append((net.now(), len(body)))
 
     async def send_state(self, wanted):
-        host = self.net.host("server")
+        host, session = self.net.host("server"), self.server.session
         while True:
-            allowed = self.server.state_allowance(host._now(), INTERVAL)
+            allowed = session.state_allowance(host._now(), INTERVAL)
             self.allowances.append((self.net.now(), allowed))
             left = min(allowed, wanted * INTERVAL)
             while left > 0:
-                size = min(self.server.state_room, max(int(left), 300))
-                self.server.send_state(bytes(size), None)
+                size = min(session.body_room, max(int(left), 300))
+                session.send_body(bytes(size))
                 left -= size
             self.server.flush()
             await host._sleep_until(host._now() + INTERVAL)

@@ -59,8 +59,8 @@ def test_a_steady_path_is_measured_exactly(mode, delay):
 def test_the_servers_hold_time_is_subtracted():
     clock, service = ClockSync(Timing(), 0.0), TimeService()
     for local in range(8):
-        service.receive(clock.poll(local / 4), 100 + local / 4 + 0.01)
-        reply = service.poll(100 + local / 4 + 0.06)
+        server = 100 + local / 4
+        reply = service.receive(clock.poll(local / 4), server + 0.01, server + 0.06)
         clock.receive(reply, local / 4 + 0.07, local / 4 + 0.07, 0)
     assert clock.rtt == pytest.approx(0.02)
     assert clock.offset(2.0) == pytest.approx(-100, abs=1e-4)
@@ -234,26 +234,22 @@ def test_a_malformed_answer_is_refused(frame):
 )
 def test_a_malformed_request_is_refused(frame):
     with pytest.raises(MalformedError):
-        TimeService().receive(frame, 0)
+        TimeService().receive(frame, 0, 0)
 
 
 def test_the_frames_are_as_documented():
     assert ClockSync(Timing(), 0).poll(0) == (0,)
     assert ClockSync(Timing(mode="push"), 0).poll(0) == (0, 170_000)
     service = TimeService()
-    service.receive((7,), 12.5)
-    service.receive((0, 170_000), 12.5)
-    assert [service.poll(12.50025) for _ in range(3)] == [(7, 12_500_000, 250), (12_500_250,), None]
+    assert service.receive((7,), 12.5, 12.50025) == (7, 12_500_000, 250)
+    assert service.receive((0, 170_000), 12.5, 12.5) is None
+    assert [service.poll(12.50025) for _ in range(2)] == [(12_500_250,), None]
 
 
-def test_a_flood_of_requests_is_bounded():
-    service = TimeService()
-    for probe in range(1000):
-        service.receive((probe,), 0)
-    assert len(list(iter(lambda: service.poll(0), None))) == 16
-    stamps = 0
+def test_a_flood_of_subscriptions_brings_no_more_stamps():
+    service, stamps = TimeService(), 0
     for _ in range(1000):
-        service.receive((0, 10_000), 0)
+        service.receive((0, 10_000), 0, 0)
         stamps += service.poll(0) is not None
     assert stamps == 1
 

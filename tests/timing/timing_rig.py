@@ -68,8 +68,9 @@ class Rig:
 
     def _serve(self):
         while self._up and self._up[0][0] <= self.time:
-            self.service.receive(heapq.heappop(self._up)[2], self.server)
-        while frame := self.service.poll(self.server):
+            if reply := self.service.receive(heapq.heappop(self._up)[2], self.server, self.server):
+                self._send(self._down, 1, reply)
+        if frame := self.service.poll(self.server):
             self._send(self._down, 1, frame)
 
     def _play(self):

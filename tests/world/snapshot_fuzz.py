@@ -15,8 +15,7 @@ else:
 with instrumenting:
     import trionet
     from trionet._errors import MalformedError
-    from trionet._play.delivery import prepare
-    from trionet._play.player import Player
+    from trionet._play.player import Player, prepare
     from trionet._replication.frames import FrameCursor
     from trionet._replication.publisher import Publisher
     from trionet._replication.replica import Replica

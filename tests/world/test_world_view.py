@@ -9,6 +9,7 @@ import pytest
 from world_stage import LAN, stage
 
 import trionet
+from trionet._link.session import Session
 from trionet.sim import Link
 
 
@@ -392,19 +393,25 @@ async def test_a_player_is_in_its_view_as_soon_as_it_has_an_id(autojump_clock):
         assert client.view()[client.self_id] == me
 
 
-async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(autojump_clock, caplog):
+async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
+    autojump_clock, caplog, monkeypatch
+):
+    def slowly(*args, seal=Session.seal_state):
+        autojump_clock.jump(0.008)  # 64 ms a block
+        return seal(*args)
+
     async with stage(GAME) as s:
         players = [await s.join() for _ in range(8)]
         for _, conn, _ in players:
             conn.watch((0, 0, 0))
         s.each_tick(lambda tick: None)
-        s.server._delivery_hooks.append(lambda _: autojump_clock.jump(0.008))  # 64 ms a block
+        monkeypatch.setattr(Session, "seal_state", slowly)
         await s.sleep(2)
         skipped, frames = s.server.stats.ticks_skipped, [s.record(c) for c, _, _ in players]
         await s.sleep(4)
         assert s.server.stats.ticks_skipped == skipped
         assert all(80 < len(some) < 160 for some in frames)
         assert "of 8 players" in caplog.text
-        s.server._delivery_hooks.clear()
+        monkeypatch.undo()
         await s.sleep(3)
         assert [frame.tick - frames[0][-60].tick for frame in frames[0][-60:]] == list(range(60))

@@ -63,8 +63,8 @@ def simulate(path: Path, seed: int) -> Run:
                 readings.append((server, local, clock.now(local), clock.error_bound(local)))
         elif (probe := clock.poll(local)) and (delays := path.delays(random, server)):
             stamp = server + delays[0] / 1000
-            service.receive(probe, stamp)
-            if (reply := service.poll(stamp)) and random.random() < (1 - path.loss) ** 2:
+            reply = service.receive(probe, stamp, stamp)
+            if reply and random.random() < (1 - path.loss) ** 2:
                 heapq.heappush(in_flight, (local + sum(delays) / 1000 * rate, local, stamp, reply))
     if not readings or readings[-1][0] < SETTLE:
         raise UsageError(

@@ -13,7 +13,7 @@ Address = tuple[Any, ...]
 """A socket address: (host, port), with two more items for IPv6."""
 
 Datagram = tuple[bytes, Address, float]
-"""Payload, sender, and the time on the host's clock when it was read."""
+"""Payload, sender, and the time on the host's clock when it arrived, or else was read."""
 
 
 class Signal(ABC):
@@ -43,6 +43,14 @@ class Socket(ABC):
     @abstractmethod
     async def receive(self) -> list[Datagram]:
         """Wait for a bounded batch of datagrams. May raise `OSError` and still be usable."""
+
+    def poll(self) -> list[Datagram]:
+        """Take what has arrived, for a caller that is awake at short intervals anyway.
+
+        While it keeps calling, `receive` does not wake for each datagram. A socket that cannot
+        tell when a waiting datagram arrived, or that wakes for free, leaves them all to `receive`.
+        """
+        return []
 
     @abstractmethod
     def close(self) -> None:

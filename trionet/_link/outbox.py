@@ -46,6 +46,10 @@ class Outbox:
         """Whether everything has been sent, and acked if it must be."""
         return not (self._unreliable or self._latest or any(s.unacked for s in self._streams))
 
+    @property
+    def all_unacked(self) -> int:
+        return sum(stream.unacked for stream in self._streams)
+
     def unacked(self, stream: int) -> int:
         return self._streams[stream].unacked
 

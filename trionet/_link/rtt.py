@@ -3,6 +3,8 @@
 import math
 
 MINIMUM_WINDOW = 10.0
+LONGEST_HOLD = 0.025
+"""Samples leave out how long the other end sat on a datagram, so patience must allow for it."""
 PROOF = 0.1
 """How long far larger samples must keep coming before they are believed."""
 
@@ -31,7 +33,7 @@ class RoundTrip:
     @property
     def patience(self) -> float:
         """How long an ack may take before something is probably lost."""
-        return self.smoothed + 4 * self.variation + 0.02
+        return self.smoothed + 4 * self.variation + LONGEST_HOLD
 
     def add(self, sample: float, now: float) -> bool:
         """Take in a sample. False if it was set aside."""

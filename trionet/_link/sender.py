@@ -15,11 +15,11 @@ from trionet._link.noise import TAG_SIZE, Cipher
 from trionet._link.outbox import Cargo, Outbox
 from trionet._link.pacer import Pacer
 from trionet._link.path import Address, Path
-from trionet._link.rate import Rate
+from trionet._link.rate import QUEUE, Rate
 from trionet._link.recovery import MESSAGES, PROBE, QUIET, STATE, Recovery
 from trionet._link.rtt import RoundTrip
 from trionet._link.stats import Counters
-from trionet._wire.cbor import encode
+from trionet._wire.cbor import array_start, encode
 from trionet._wire.packets import ACK, PING, TO_CLIENT, TO_SERVER, VERSION
 
 Transmit = Callable[[bytes, Address], object]
@@ -33,6 +33,9 @@ MESSAGE_OVERHEAD = ENVELOPE + 13
 """Also the payload's array, its nulls, and the headers of its three lists."""
 GRANT_SIZE = 13
 GRANTS_PER_DATAGRAM = 8
+_BODY_ALONE = array_start(1)
+VOLUNTEER_ACK = 0.7
+"""Seconds between acks that ride on state unasked, so that the client has no need to ping."""
 
 
 class Sender:
@@ -52,13 +55,17 @@ class Sender:
     ) -> None:
         self._seal = cipher.seal
         is_client = connection_id is not None
-        self._header = (VERSION, TO_SERVER, connection_id) if is_client else (VERSION, TO_CLIENT)
+        header = (VERSION, TO_SERVER, connection_id) if is_client else (VERSION, TO_CLIENT)
+        self._prefix = array_start(len(header) + 2, *header)
         self._body_purpose = QUIET if is_client else STATE
         self._path = path
         self._transmit = transmit
         self._inbox = inbox
         self._outbox = outbox
         self._counters = counters
+        self._rtt = rtt
+        self._asked = True  # whether the last state asked for an ack
+        self._volunteer_at = now
         self.acks = Acks()
         self.mtu = PathMtu(settings.mtu)
         self.rate = Rate(rtt, now, (settings.bandwidth or math.inf) / 8)
@@ -85,8 +92,26 @@ class Sender:
         if self.acks.due <= now:
             self.send_ack(now)
 
+    def seal_state(self, now: float, body: bytes, receipt: object, relaxed: bool) -> bytes:
+        """While the path shows no strain, every other block can go without an ack of its own."""
+        rtt = self._rtt
+        if relaxed and self._asked and not self.rate.wanted and rtt.latest < rtt.minimum + QUEUE:
+            self._asked, payload = False, encode(body)
+        elif now < self._volunteer_at or len(body) + BODY_OVERHEAD + ACK_SIZE > self.mtu.size:
+            self._asked, payload = True, _BODY_ALONE + encode(body)
+        else:
+            self._asked, payload = True, encode((body, self.acks.take(now)))
+            self._volunteer_at = now + VOLUNTEER_ACK
+        datagram = self._datagram(now, payload, STATE, receipt, None)
+        self.pacer.spend_on_state(len(datagram))
+        return datagram
+
     def send_ack(self, now: float) -> None:
         self.pacer.messages -= self._emit(now, (None, self.acks.take(now)), QUIET)
+
+    def send_time(self, now: float, values: tuple[int, ...]) -> None:
+        ack = None if self.acks.due == math.inf else self.acks.take(now)
+        self.pacer.messages -= self._emit(now, (None, ack, values), QUIET)
 
     def send_alone(
         self, now: float, place: int, value: object, cargo: list[Cargo] | None = None
@@ -94,8 +119,7 @@ class Sender:
         """A small datagram with one thing in it, and an ack."""
         payload: list[Any] = [None] * (place + 1)
         payload[place] = value
-        if place >= PING or self.acks.due != math.inf:
-            payload[ACK] = self.acks.take(now)
+        payload[ACK] = self.acks.take(now)
         self.pacer.messages -= self._emit(now, payload, QUIET, None, cargo)
 
     def send_elsewhere(self, now: float, place: int, value: object, address: Address) -> None:
@@ -107,7 +131,7 @@ class Sender:
         if size:
             payload[PING] = bytes(256)  # from here on, the string headers keep their size
             sealed = bytes(len(encode(payload)) + TAG_SIZE)
-            trial = encode((*self._header, self.recovery.next_number, sealed))
+            trial = self._prefix + encode(self.recovery.next_number) + encode(sealed)
             payload[PING] = bytes(256 + size - len(trial))
         cargo: list[Cargo] = [(self.mtu.on_probe_acked, None, (size,))]
         self.pacer.messages -= self._emit(now, payload, PROBE, None, cargo)
@@ -172,13 +196,19 @@ class Sender:
         cargo: list[Cargo] | None = None,
         address: Address | None = None,
     ) -> int:
-        number = self.recovery.next_number
-        datagram = encode((*self._header, number, self._seal(number, encode(payload))))
-        size = len(datagram)
-        self.recovery.on_sent((number, now, size, purpose, receipt, cargo))
-        self._counters.sent(size)
+        datagram = self._datagram(now, encode(payload), purpose, receipt, cargo)
         try:
             self._transmit(datagram, address or self._path.address)
         except OSError:
             self._counters.drops["send_error"] += 1
-        return size
+        return len(datagram)
+
+    def _datagram(
+        self, now: float, payload: bytes, purpose: int, receipt: object, cargo: list[Cargo] | None
+    ) -> bytes:
+        number = self.recovery.next_number
+        datagram = self._prefix + encode(number) + encode(self._seal(number, payload))
+        size = len(datagram)
+        self.recovery.on_sent((number, now, size, purpose, receipt, cargo))
+        self._counters.sent(size)
+        return datagram

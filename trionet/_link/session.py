@@ -1,7 +1,7 @@
 """One connection after its key exchange, the same at both ends.
 
-To drive it: pass it each datagram, call `flush` after each batch of them and after queueing
-anything, and call `flush` again at `deadline`.
+To drive it: pass it each datagram, call `flush` after each batch of them (unless `receive` said
+that none needs it) and after queueing anything, and call `flush` again at `deadline`.
 
 - Nothing changes until a datagram is authenticated and known to be new.
 - An authenticated peer that breaks the protocol is disconnected, and told why.
@@ -11,12 +11,14 @@ anything, and call `flush` again at `deadline`.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from trionet._errors import MalformedError
 from trionet._game.message import Message
 from trionet._link.acks import REPLAY_WINDOW, Window
 from trionet._link.codec import CONTROL, Encoded, MessageCodec
+from trionet._link.farewell import Farewell
 from trionet._link.inbox import Inbox
 from trionet._link.limits import Settings
 from trionet._link.noise import Keys
@@ -36,7 +38,6 @@ QUIET = 0.4
 KEEPALIVE_RETRY = 0.25
 KEEPALIVE_ACK_DELAY = 0.06
 """Long enough for the ack to ride on the next block of state."""
-GOODBYES = 8
 TOO_FAR_BEHIND = "too far behind: reliable messages were queued faster than they were read"
 
 
@@ -45,6 +46,15 @@ def _ignore(*_: object) -> bool:
 
 
 class Session:
+    # With this many attributes CPython would give each session a dictionary, which is slower.
+    __slots__ = (
+        "_acks", "_backlog", "_farewell", "_keepalive", "_last_acked", "_last_heard", "_open",
+        "_pacer", "_packet_rate", "_packets_left", "_ping_at", "_quiet", "_recovery",
+        "_second_ends", "_seen", "_sender", "_time", "_timeout", "ack_delay", "admitted",
+        "close_reason", "counters", "ended", "graceful", "inbox", "is_client", "mtu", "on_body",
+        "on_delivered", "on_time", "outbox", "path", "rtt", "stirred",
+    )  # fmt: skip
+
     def __init__(
         self,
         *,
@@ -105,10 +115,7 @@ class Session:
         self._last_heard = self._last_acked = now
         self._quiet = min(QUIET, self._keepalive) if self.is_client else self._keepalive
         self._ping_at = now + self._quiet
-        self._closing_at = math.inf  # when draining gives up, or the next goodbye is due
-        self._undelivered = math.inf
-        self._stream_count = codec.stream_count
-        self._goodbyes = 0
+        self._farewell = Farewell(self._sender, self.outbox, self.rtt, settings.timeout)
 
     # Receiving
 
@@ -125,44 +132,66 @@ class Session:
             self.counters.drops["unexpected"] += 1
 
     def receive(
-        self, number: int, sealed: bytes, size: int, source: Address, arrived: float
-    ) -> None:
-        now = self._time.read(arrived)
+        self,
+        number: int,
+        sealed: bytes,
+        size: int,
+        source: Address,
+        host_now: float,
+        waited: float = 0.0,
+    ) -> bool:
+        """Take in a datagram that arrived `waited` seconds ago. Returns whether to `flush`."""
+        now = self._time.read(host_now)
         if self.ended or self._timed_out(now):
-            return
+            return True
         plaintext = self._open(number, sealed)
         if plaintext is None:
             self.counters.drops["unauthentic"] += 1
-            return
+            return False
         if not self._seen.add(number):
             self.counters.drops["duplicate"] += 1
-            return
+            return False
         if now >= self._second_ends:
             self._second_ends, self._packets_left = now + 1, self._packet_rate
         self._packets_left -= 1
         if self._packets_left < 0:
             self.counters.drops["packet_rate"] += 1
-            return
+            return False
         self.counters.received(size)
         self._last_heard = now
         try:
-            self._take(number, parse_payload(plaintext), now, arrived)
+            self._take(number, parse_payload(plaintext), now, now - waited, host_now - waited)
         except MalformedError as error:
             self._reject(error, now)
         if source != self.path.address and number == self._seen.largest and not self.ended:
             challenge = self.path.on_newest_from(source, size, now)
             if challenge:
                 self._sender.send_elsewhere(now, packets.CHALLENGE, challenge, source)
+        return (
+            self.stirred
+            or self.close_reason is not None
+            or self.outbox.active
+            or not self._acks.due == self._recovery.loss_at == self.mtu.probe_at == math.inf
+        )
 
-    def _take(self, number: int, payload: Payload, now: float, arrived: float) -> None:
+    def _take(
+        self, number: int, payload: Payload | bytes, now: float, arrived: float, on_host: float
+    ) -> None:
+        """`on_host` is `arrived` by the host's clock."""
+        asks = self.is_client
+        if isinstance(payload, bytes):
+            payload, asks = packets.with_body(payload), False
         body, ack, time, segments, loose, grants, ping, close, challenge, response = payload
         accepted, due = True, math.inf
         if ack is not None:
             self.stirred |= self._recovery.in_flight > 0
-            if self._recovery.on_ack(ack, now, self.on_delivered):
+            if self._recovery.on_ack(ack, arrived, self.on_delivered):
                 self._last_acked = now
                 self._pacer.unheard = False
-        if (ping_at := min(self._last_acked + self._keepalive, now + self._quiet)) > self._ping_at:
+        ping_at = self._last_acked + self._keepalive
+        if ping_at > now + self._quiet:
+            ping_at = now + self._quiet
+        if ping_at > self._ping_at:
             self._ping_at = ping_at
         if segments or loose or grants:
             self.stirred, due = True, now
@@ -177,18 +206,17 @@ class Session:
             for stream, offset in grants or ():
                 self.outbox.on_grant(stream, offset)
         if time is not None:
-            self.on_time(time, arrived)
+            self.on_time(time, on_host)
         if body is not None:
-            stored = self.on_body(body, arrived)
-            if self.is_client:
-                if stored is False:
-                    accepted = False
-                    self.counters.drops["unusable_state"] += 1
+            if self.on_body(body, on_host) is False and self.is_client:
+                accepted = False
+                self.counters.drops["unusable_state"] += 1
+            if asks:
                 due = min(due, now + self.ack_delay)
         if ping is not None:
             due = min(due, now if ping else now + KEEPALIVE_ACK_DELAY)
         if accepted:
-            self._acks.accept(number, now, due)
+            self._acks.accept(number, arrived, due)
         if self.ended:
             return
         if close is not None:
@@ -198,7 +226,7 @@ class Session:
             self._sender.send_alone(now, packets.RESPONSE, challenge)
         elif response is not None and self.path.on_response(response):
             self._sender.rate.restart(now)
-        elif self._acks.overdue:
+        elif due != math.inf and self._acks.overdue:
             self._sender.send_ack(now)
 
     def read(self, now: float) -> Message | None:
@@ -241,9 +269,24 @@ class Session:
         elif self.close_reason is None:
             self._sender.bodies.append((body, receipt))
 
+    def seal_state(self, body: bytes, receipt: object, now: float, relaxed: bool) -> bytes | None:
+        """A block's only body as a datagram, for the caller to transmit at once. Needs no flush.
+
+        None if it could share a datagram, or may not go: then use `send_body`. If `relaxed`, its
+        ack may wait for the next block's.
+        """
+        if (
+            self.outbox.active
+            or self._acks.due != math.inf
+            or self.close_reason is not None
+            or len(body) > self.mtu.size - BODY_OVERHEAD
+        ):
+            return None
+        return self._sender.seal_state(self._time.read(now), body, receipt, relaxed)
+
     def send_time(self, values: tuple[int, ...], now: float) -> None:
         if not self.ended:
-            self._sender.send_alone(self._time.read(now), packets.TIME, values)
+            self._sender.send_time(self._time.read(now), values)
 
     def send_message(self, message: Encoded, now: float) -> None:
         """Queue a message, or cut off a peer that is too far behind to be given another."""
@@ -268,8 +311,10 @@ class Session:
             self._ping_at = now + min(self._keepalive, max(KEEPALIVE_RETRY, self.rtt.patience))
         if now >= self.mtu.probe_at:
             self._probe_mtu(now)
-        if self.close_reason is not None and not self.ended:
-            self._continue_closing(self.close_reason, now)
+        if (reason := self.close_reason) is not None and not self.ended:
+            on_done = partial(self._end, reason, graceful=True)
+            if not self._farewell.advance(reason, now, on_done):
+                self._abort(f"{reason} (the last messages were not delivered)", now)
 
     @property
     def deadline(self) -> float:
@@ -283,7 +328,7 @@ class Session:
             self._recovery.loss_at,
             self._recovery.probe_at,
             self.mtu.probe_at,
-            self._closing_at,
+            self._farewell.due,
             self._last_heard + self._timeout,
         )
         return self._time.on_host(soonest)
@@ -325,7 +370,7 @@ class Session:
     def _abort(self, reason: str, now: float, graceful: bool = False) -> None:
         if self.ended:
             return
-        if self._goodbyes:
+        if self._farewell.goodbyes:
             graceful = True
         else:
             self.close_reason = clip_reason(reason)
@@ -339,23 +384,6 @@ class Session:
             return False
         self._abort(f"timed out: nothing heard for {self._timeout:g} s", now)
         return True
-
-    def _continue_closing(self, reason: str, now: float) -> None:
-        if not self.outbox.delivered:
-            undelivered = sum(map(self.outbox.unacked, range(self._stream_count)))
-            if undelivered < self._undelivered:
-                self._closing_at = now + self._timeout
-            self._undelivered = undelivered
-            if now >= self._closing_at:
-                self._abort(f"{reason} (the last messages were not delivered)", now)
-        elif not self._goodbyes or now >= self._closing_at:
-            if self._goodbyes == GOODBYES:
-                self._end(reason, graceful=True)
-                return
-            self._goodbyes += 1
-            self._closing_at = now + min(self.rtt.patience, KEEPALIVE_RETRY)
-            on_acked = (lambda: self._end(reason, graceful=True), None, ())
-            self._sender.send_alone(now, packets.CLOSE, (True, reason), [on_acked])
 
     def _end(self, reason: str, *, graceful: bool) -> None:
         if self.close_reason is None:

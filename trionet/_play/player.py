@@ -8,9 +8,11 @@ from trionet._game.entity import EntityBase
 from trionet._play.inputs import InputBuffer, InputType
 from trionet._play.own import Own, exact_floats
 from trionet._play.rewind import PastWorld
-from trionet._replication.encode import Block
-from trionet._replication.feed import Feed, Plan
+from trionet._replication import plan
+from trionet._replication.chunk import Block
+from trionet._replication.feed import Delivery, Feed
 from trionet._replication.interest import Interest
+from trionet._replication.pages import Page
 from trionet._replication.publisher import Publisher
 from trionet._replication.record import NEVER, Record
 
@@ -22,7 +24,7 @@ class Player:
         game = self._game = publisher.game
         self._publisher = publisher
         self.serial = serial
-        self.feed = Feed(publisher.directory, serial, game.tick_rate)
+        self.feed = Feed(publisher.directory, publisher.subscriptions, serial, game.tick_rate)
         self.interest = Interest(game._grid)
         self.inputs: InputBuffer | None = None
         if game.input is not None:
@@ -31,6 +33,7 @@ class Player:
         self.steers = False
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
         self._shown: Record | None = None  # `followed`, as of the last block
+        self._home: list[Page] | None = None  # its pages then, if they tell which zone it is in
         self._owned: dict[int, Record] = {}
         self._hidden: dict[int, Record] = {}
         self._tidy_at = _TIDY_FROM
@@ -59,6 +62,7 @@ class Player:
         for record in list(self._hidden.values()):
             self.set_hidden(record, False)
         self._owned.clear()
+        self.feed.close()
 
     def advance(self, tick: int) -> None:
         """Take this tick's input, and move the player's entity by it."""
@@ -77,20 +81,30 @@ class Player:
     def look(self, block: Block) -> None:
         """Call it straight after the cut. A view taken later could see what was hidden since."""
         followed = self.followed
+        if followed and followed.pages is self._home and self.position and self.interest.settled:
+            self.feed.look(self.feed.view, block)  # placing an entity anew replaces its list
+            return
+        self._home = None
         if followed is not None and followed.alive:
             self.position = self._publisher.where(followed)
-            if not followed.pages[0].place.admits(self.serial):
+            place = followed.pages[0].place
+            if not place.admits(self.serial):
                 followed = None
+            elif place.box is not None and place.box[0] == place.box[1]:
+                self._home = followed.pages
         view = None
         if self.position is not None:
             view = self.interest.view(self.position, block.tick / self._game.tick_rate)
         self._shown = followed
         self.feed.look(view, block)
 
-    def plan(self, block: Block, budget: int) -> Plan | None:
+    def delivery(self, block: Block, budget: int) -> Delivery | None:
+        """Yet to be filled. None if there is nothing to say, or no budget to say it."""
         followed = self._shown if self._shown is not None and self._shown.alive else None
-        own = self._own(followed, block.tick)
-        return self.feed.plan(block, budget, own, self.interest.cell, followed)
+        feed, own = self.feed, self._own(followed, block.tick)
+        if budget <= 0 or (feed.view is None and own is None and not feed.drops):
+            return None
+        return Delivery(feed, block, budget, own, self.interest.cell, followed)
 
     def _own(self, followed: Record | None, tick: int) -> bytes | None:
         self_id = followed.id if followed else None
@@ -110,3 +124,12 @@ class Player:
             self._owned = {key: record for key, record in self._owned.items() if record.alive}
             self._hidden = {key: record for key, record in self._hidden.items() if record.alive}
             self._tidy_at = 2 * (len(self._owned) + len(self._hidden)) + _TIDY_FROM
+
+
+def prepare(
+    publisher: Publisher, block: Block, players: Sequence[Player], budgets: Sequence[int]
+) -> list[Delivery | None]:
+    """Each player's share of a block, in order, within about its budget of bytes."""
+    deliveries = [p.delivery(block, budget) for p, budget in zip(players, budgets, strict=True)]
+    plan.fill(publisher, block, [delivery for delivery in deliveries if delivery is not None])
+    return deliveries

@@ -3,12 +3,12 @@
 docs/snapshots.md gives the format.
 """
 
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from trionet._replication.bits import pack
+from trionet._replication.bits import Ints, pack
 
 MOST_ROWS = 64
 MOST_FRAMES = 32
@@ -28,20 +28,46 @@ ORDER_ORDER = 2
 _ONE = 1 << 16
 _STEEPEST = 32 * _ONE  # keeps the product within 64 bits
 
-N = TypeVar("N", int, NDArray[np.int64])
+N = TypeVar("N", int, Ints)
 
 
-Job = tuple[int, int, int, bool]
-"""One chunk to encode; clients that need the same job share its bytes.
+@dataclass(frozen=True, slots=True)
+class Block:
+    """The frames that go out together, and the baselines that they may be coded against."""
 
-The page; the tick of a block that the client has of it; an earlier one, which gives each entity's
-velocity (either may be NEVER); and whether it is lean, with only the block's last frame.
-"""
+    number: int
+    ticks: list[int]
+    tick: int  # the last of them
+    previous: int  # the tick of the block before
+    oldest: int  # of the oldest baseline
+    baselines: Ints  # NEVER, then the tick of each, rising
+    rings: Ints  # the place of each in a `History`
+    start: bytes  # how each of its bodies begins
+    lean_start: bytes  # the same, with only the last frame
+    lean_share: float  # about how much of a chunk is left then
+
+
+class Jobs(NamedTuple):
+    """The chunks to encode. Clients that need the same job share its bytes."""
+
+    page: Ints
+    baseline: Ints
+    """A block that the client has of the page, as a place in `Block.baselines`."""
+    older: Ints
+    """An earlier one, which gives each entity's velocity."""
+    lean: Ints
+    """1 for only the block's last frame."""
 
 
 def slope(ahead: int, span: int) -> int:
     """`ahead / span` in fixed point, so that both ends predict the same on any platform."""
     return min(ahead * _ONE // span, _STEEPEST)
+
+
+def slopes(ahead: Ints | int, span: Ints) -> Ints:
+    """`slope` for many, and 0 where the span is."""
+    result: Ints = np.minimum(ahead * _ONE // np.maximum(span, 1), _STEEPEST) * (span > 0)
+    return result
 
 
 def along(start: N, difference: N, fraction: N | int) -> N:

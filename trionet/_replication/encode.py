@@ -6,7 +6,6 @@ A *lane* is one column in one frame. docs/snapshots.md gives the format.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from trionet._replication import chunk
 from trionet._replication.bits import HIGHEST_ORDER, ChunkWriter, Grid, digits, varint, zigzag
+from trionet._replication.chunk import Block, Jobs
 from trionet._replication.history import ID, PAGE, SINCE, SLOT, UNTIL, History
 from trionet._replication.layout import OWN_BOXES
 from trionet._replication.record import FOREVER, NEVER, Record
@@ -32,20 +32,6 @@ _HEADER_ORDERS = np.array(
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
-    """The frames that go out together, and the baselines that they may be coded against."""
-
-    ticks: list[int]
-    previous: int  # the tick of the block before
-    oldest: int  # of the oldest baseline
-    ring_of: dict[int, int]  # a baseline's place in each `History`, by its tick
-
-    @property
-    def tick(self) -> int:
-        return self.ticks[-1]
-
-
-@dataclass(frozen=True, slots=True)
 class _Rows:
     """The rows whose values are sent, by job: first the kept ones that changed, then the added."""
 
@@ -55,9 +41,10 @@ class _Rows:
     first: Ints  # by job
 
 
-def encode_chunks(history: History, block: Block, jobs: Sequence[chunk.Job]) -> list[bytes]:
-    pages, baselines, olders, lean = np.array(list(zip(*jobs, strict=True)), np.int64)
-    header = np.zeros((8, len(jobs)), np.int64)
+def encode_chunks(history: History, block: Block, jobs: Jobs) -> list[bytes]:
+    pages, lean = jobs.page, jobs.lean
+    baselines, olders = block.baselines.take(jobs.baseline), block.baselines.take(jobs.older)
+    header = np.zeros((8, len(pages)), np.int64)
     structure: list[tuple[Ints, Ints, int]] = []
     rows = _find_rows(history, pages, baselines, header[5:], structure)
     boxes = _encode_boxes(history, block, rows, baselines, lean)
@@ -71,14 +58,14 @@ def encode_chunks(history: History, block: Block, jobs: Sequence[chunk.Job]) -> 
     present = np.ones(header.shape, np.bool_)
     present[2] = present[5] = present[6] = delta
     present[3] = ~delta
-    writer = ChunkWriter(len(jobs))
+    writer = ChunkWriter(len(pages))
     which, owners = present.nonzero()
     writer.add(owners, header[present], _HEADER_ORDERS.take(which))
     for part in structure:
         writer.add(*part)
     grid = None
     if len(rows.job):
-        residuals = _residuals(history, block, jobs, pages, rows)
+        residuals = _residuals(history, block, jobs, header[1], header[2], rows)
         grid = _choose_orders(writer, history, rows, residuals, lean)
 
     chunks = writer.finish(grid)
@@ -136,15 +123,21 @@ def _find_rows(
 
 
 def _residuals(
-    history: History, block: Block, jobs: Sequence[chunk.Job], pages: Ints, rows: _Rows
+    history: History, block: Block, jobs: Jobs, ages: Ints, gaps: Ints, rows: _Rows
 ) -> Ints:
     """(used columns, frames from last to first, rows): each value less its prediction."""
     ticks, used = block.ticks, history.used_columns
     _, columns, capacity = history.baselines.shape
-    plans: dict[tuple[int, int], int] = {}
-    plan_of_job = [plans.setdefault(job[1:3], len(plans)) for job in jobs]
-    table = np.array([_plan(block, *pair) for pair in plans], np.int64).T
-    ring, older_ring, forward, back = table.take(np.array(plan_of_job).take(rows.job), axis=1)
+    pages = jobs.page
+    table = np.array(
+        [
+            block.rings.take(jobs.baseline),
+            block.rings.take(jobs.older),
+            chunk.slopes(ages, gaps),
+            chunk.slopes(ticks[-1] - ticks[-2:][0], ages),
+        ]
+    )
+    ring, older_ring, forward, back = table.take(rows.job, axis=1)
     smooth = np.array(history.layout.smooth).take(used)[:, None]
     kept = ~rows.added
 
@@ -165,17 +158,6 @@ def _residuals(
         step = (frames[1 - n] - frames[2 - n]) * smooth
         residuals[:, n - 1] = frames[-n] - chunk.along(frames[1 - n], step, slope)
     return residuals
-
-
-def _plan(block: Block, baseline: int, older: int) -> tuple[int, int, int, int]:
-    """Where two baselines are kept, and the slopes that predict the last two frames from them."""
-    if baseline == NEVER:
-        return 0, 0, 0, 0
-    age = block.tick - baseline
-    back = chunk.slope(block.tick - block.ticks[-2], age) if len(block.ticks) > 1 else 0
-    if older == NEVER:
-        return block.ring_of[baseline], 0, 0, back
-    return block.ring_of[baseline], block.ring_of[older], chunk.slope(age, baseline - older), back
 
 
 def _choose_orders(

@@ -56,8 +56,8 @@ class History:
         self._page_now[slot] = NEVER
         self._left = True
 
-    def add_block(self, frames: Ints, tick: int, ring: int, oldest: int) -> list[int]:
-        """Take (frames, store's columns, slots). Returns the pages in which an entity changed."""
+    def add_block(self, frames: Ints, tick: int, ring: int, oldest: int) -> Ints:
+        """Take (frames, store's columns, slots). Returns the page of each entity that changed."""
         if frames.shape[1] != len(self.layout.columns):
             frames = frames[:, self.layout.source_columns]
         slots = frames.shape[2]
@@ -71,8 +71,7 @@ class History:
         self.page_at[ring] = self._page_now
         if self._joined or self._left:
             self._sort_members(oldest)
-        changed = np.bincount(self._page_now[self.touched == tick] + 1)[1:]
-        pages: list[int] = np.flatnonzero(changed).tolist()
+        pages: Ints = self._page_now[(self.touched == tick) & (self._page_now != NEVER)]
         return pages
 
     def _sort_members(self, oldest: int) -> None:

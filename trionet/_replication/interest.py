@@ -23,6 +23,11 @@ class Interest:
         self._radius = radius
         self._holds_until = -math.inf
 
+    @property
+    def settled(self) -> bool:
+        """Whether the last view holds for as long as the player stays in its zone."""
+        return self._holds_until == math.inf
+
     def view(self, position: Sequence[float], now: float) -> Box:
         """`position` is in zones."""
         if now <= self._holds_until:

@@ -11,9 +11,13 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from trionet._replication.chunk import MOST_ROWS
 from trionet._replication.layout import Layout
 from trionet._replication.record import NEVER, Record
+from trionet._replication.store import Ints, widened
 
 PAGE_WEIGHT = 900
 """Bytes that a page may take with no baseline, by a generous estimate."""
@@ -42,24 +46,32 @@ class Place(NamedTuple):
             for low, high, bottom, top in zip(*self.box, *view, strict=True)
         )
 
+    def distance(self, cell: Cell) -> int:
+        if self.box is None:
+            return 0
+        return max(max(low - c, c - high, 0) for low, high, c in zip(*self.box, cell, strict=True))
+
 
 class Page:
-    __slots__ = ("changed", "cost", "fill", "lean_cost", "number", "place", "weight", "weights")
+    __slots__ = ("fill", "number", "place", "weight", "weights")
 
     def __init__(self, number: int, place: Place) -> None:
         self.number = number
         self.place = place
         self.weights: dict[int, int] = {}  # by entity id
         self.weight = 0
-        self.changed = NEVER  # the last block in which anything in it did
-        self.cost = self.lean_cost = 0.0  # bytes of its last delta, with and without every frame
         self.fill = _FIRST_FILL  # its last chunk with no baseline, over its weight
 
 
 class Directory:
     def __init__(self) -> None:
         self.pages: dict[int, Page] = {}
-        self.version = 0  # changes when a page comes or goes
+        # These three are by page number.
+        self.layout: Ints = np.zeros(0, np.int64)
+        self.changed: Ints = np.zeros(0, np.int64)  # the last block in which anything in it did
+        self.cost: NDArray[np.float64] = np.zeros(0)  # bytes of its last delta, with every frame
+        self._stirred: set[Cell] = set()  # zones where a page came or went in this block
+        self._wide_stirred = False
         self._by_place: dict[Place, dict[Page, None]] = {}  # the likeliest to have room last
         self._by_zone: dict[Cell, dict[int, Page]] = {}
         self._wide: dict[int, Page] = {}  # in too many zones to list them
@@ -95,18 +107,25 @@ class Directory:
         del self.pages[page.number]
         if not siblings:
             del self._by_place[page.place]
-        self._wide.pop(page.number, None)
+        self._wide_stirred |= self._wide.pop(page.number, None) is not None
         for cell in _indexed_cells(page.place.box):
+            self._stirred.add(cell)
             del self._by_zone[cell][page.number]
             if not self._by_zone[cell]:
                 del self._by_zone[cell]
         self._retired.append((tick, page.number))
-        self.version += 1
 
-    def recycle(self, before: int) -> None:
+    def begin_block(self, oldest: int) -> None:
         """Free the numbers of pages that closed before any baseline still in use."""
-        while self._retired and self._retired[0][0] < before:
+        while self._retired and self._retired[0][0] < oldest:
             self._free.append(self._retired.popleft()[1])
+        self._stirred, self._wide_stirred = set(), False
+
+    def stirred(self, view: Box) -> bool:
+        """Whether a page may have come into `view`, or gone, in this block."""
+        return self._wide_stirred or (
+            bool(self._stirred) and not self._stirred.isdisjoint(_cells(view))
+        )
 
     def visible(self, player: int, view: Box) -> dict[int, Page]:
         found = {number: page for number, page in self._wide.items() if page.place.touches(view)}
@@ -116,14 +135,19 @@ class Directory:
 
     def _open(self, place: Place) -> Page:
         page = Page(self._free.pop() if self._free else next(self._numbers), place)
-        self.pages[page.number] = page
+        number, self.pages[page.number] = page.number, page
+        if number == len(self.layout):
+            size = 2 * number + 16
+            self.layout, self.changed = widened(self.layout, size), widened(self.changed, size)
+            self.cost = np.resize(self.cost, size)
+        self.layout[number], self.changed[number], self.cost[number] = place.layout.index, NEVER, 0
         self._by_place.setdefault(place, {})[page] = None
         cells = _indexed_cells(place.box)
         for cell in cells:
             self._by_zone.setdefault(cell, {})[page.number] = page
         if not cells:
-            self._wide[page.number] = page
-        self.version += 1
+            self._wide[number], self._wide_stirred = page, True
+        self._stirred.update(cells)
         return page
 
 

@@ -87,7 +87,7 @@ class Placement:
                     self._leave(record, page, tick)
                 page = self.directory.join(record, place)
                 history.join(record.slot, record.id, page.number, tick)
-                page.changed = tick
+                self.directory.changed[page.number] = tick
             pages.append(page)
         record.pages = pages
 
@@ -99,4 +99,4 @@ class Placement:
     def _leave(self, record: Record, page: Page, tick: int) -> None:
         self._histories[page.place.layout.index].leave(record.slot, tick)
         self.directory.leave(record, page, tick)
-        page.changed = tick
+        self.directory.changed[page.number] = tick

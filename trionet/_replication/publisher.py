@@ -2,18 +2,20 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trionet._game.game import Game
-from trionet._replication.chunk import LONGEST_AGE, MOST_FRAMES, Job
-from trionet._replication.encode import Block, encode_chunks
+from trionet._replication.chunk import LONGEST_AGE, MOST_FRAMES, MOST_PAGES, Block, Jobs
+from trionet._replication.encode import encode_chunks
 from trionet._replication.history import History
 from trionet._replication.layout import ABSENT, OWN_BOXES, PARENT, layouts_of
 from trionet._replication.placement import Placement
 from trionet._replication.record import NEVER, Record
+from trionet._replication.snapshot import timeline
 from trionet._replication.store import Ints, Store, widened
+from trionet._replication.subscriptions import Subscriptions
 from trionet._replication.world import OnBadValue, World, WorldFrame
 
 BASELINE_SECONDS = 1.6
@@ -41,6 +43,7 @@ class Publisher:
         ]
         self._placement = Placement(self._histories, game._grid)
         self.directory = self._placement.directory
+        self.subscriptions = Subscriptions()
         self.recent: deque[WorldFrame] = deque(maxlen=rewind_ticks + 2)
         self.pending: list[WorldFrame] = []
         self.tick = NEVER  # of the newest frame
@@ -88,34 +91,57 @@ class Publisher:
             if place != ring and tick - old < LONGEST_AGE
         } | {tick: ring}
         oldest = next(iter(self._ring_of))
-        self.directory.recycle(oldest)
+        self.directory.begin_block(oldest)
         self._place(frames, tick)
         for store, histories in self._placement.by_store.items():
             stack = _stacked(store, frames)
             for history in histories:
-                for number in history.add_block(stack, tick, ring, oldest):
-                    self.directory.pages[number].changed = tick
-        return Block([frame.tick for frame in frames], previous, oldest, self._ring_of)
+                self.directory.changed[history.add_block(stack, tick, ring, oldest)] = tick
+        ticks = [frame.tick for frame in frames]
+        return Block(
+            number=self._blocks,
+            ticks=ticks,
+            tick=tick,
+            previous=previous,
+            oldest=oldest,
+            baselines=np.array([NEVER, *self._ring_of]),
+            rings=np.array([0, *self._ring_of.values()]),
+            start=timeline(ticks),
+            lean_start=timeline([tick]),
+            lean_share=LEAN_SHARE if len(ticks) > 1 else 1,
+        )
 
-    def encode(self, block: Block, jobs: Iterable[Job]) -> dict[Job, bytes]:
-        """The chunk for each job of the newest block."""
-        pages = self.directory.pages
-        by_layout: dict[int, list[Job]] = {}
-        for job in jobs:
-            by_layout.setdefault(pages[job[0]].place.layout.index, []).append(job)
-        chunks: dict[Job, bytes] = {}
-        lean_share = LEAN_SHARE if len(block.ticks) > 1 else 1
-        for index, its_jobs in by_layout.items():
-            encoded = encode_chunks(self._histories[index], block, its_jobs)
-            chunks.update(zip(its_jobs, encoded, strict=True))
-            for (number, baseline, _, lean), data in zip(its_jobs, encoded, strict=True):
-                page = pages[number]
-                if baseline == NEVER:
-                    page.fill = len(data) / page.weight
-                else:
-                    page.cost = len(data) / lean_share if lean else len(data)
-                    page.lean_cost = page.cost * lean_share
-        return chunks
+    def encode(
+        self, block: Block, pages: Ints, acked: Ints, older: Ints, lean: Ints | int
+    ) -> list[bytes]:
+        """The chunk of the newest block for each page, given the two blocks that a client has."""
+        if not len(pages):
+            return []
+        # One number for each job, which sorts by layout. There are at most 129 baselines.
+        keys = self.directory.layout.take(pages) * MOST_PAGES + pages
+        for ticks in (acked, older):
+            keys = keys << 8 | block.baselines[1:].searchsorted(ticks, "right")
+        keys = keys << 1 | lean
+        ranked = np.sort(keys)
+        distinct = ranked[np.concatenate([[True], ranked[1:] != ranked[:-1]])]
+        layouts, numbers = np.divmod(distinct >> 17, MOST_PAGES)
+        jobs = Jobs(numbers, distinct >> 9 & 255, distinct >> 1 & 255, distinct & 1)
+
+        chunks: list[bytes] = []
+        while (first := len(chunks)) < len(distinct):
+            layout = layouts.item(first)
+            some = slice(first, layouts.searchsorted(layout, "right"))
+            chunks += encode_chunks(self._histories[layout], block, Jobs(*[c[some] for c in jobs]))
+        self._note_costs(block, jobs, np.fromiter(map(len, chunks), np.float64, len(chunks)))
+        return [chunks[job] for job in distinct.searchsorted(keys).tolist()]
+
+    def _note_costs(self, block: Block, jobs: Jobs, sizes: NDArray[np.float64]) -> None:
+        delta = jobs.baseline > 0
+        for job in (~delta).nonzero()[0].tolist():
+            page = self.directory.pages[jobs.page.item(job)]
+            page.fill = sizes.item(job) / page.weight
+        costs = np.where(jobs.lean, sizes / block.lean_share, sizes)
+        self.directory.cost[jobs.page[delta]] = costs[delta]
 
     def _place(self, frames: list[WorldFrame], tick: int) -> None:
         placement, to_place = self._placement, self._veiling

@@ -3,8 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from trionet._play.delivery import prepare
-from trionet._replication.encode import Block
+from trionet._play.player import prepare
+from trionet._replication.chunk import Block
 from trionet._server.shedding import Shedder
 from trionet._ticks import Ticker
 from trionet._timing import ServerPacer, Tick
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from trionet._server.server import Server
 
 SHEDDING = "the server is overloaded: to keep ticking, it sends each block to %d of %d players"
+
+CROWD = 32
+"""From this many players, the socket is read at each tick: waking for each datagram costs more."""
 
 
 class Collector(Ticker):
@@ -79,6 +82,10 @@ class Collector(Ticker):
         self._server.clock.now()
         return self._server.clock._local(self.pacer.wake_at)
 
+    def read_network(self) -> bool:
+        server = self._server
+        return len(server._hostings) >= CROWD and not server._stopped and server._listener.poll()
+
     def ended(self) -> bool:
         return self._server._stopped
 
@@ -87,12 +94,14 @@ class Collector(Ticker):
             return
         block, self._block = self._block, None
         now, interval = self._host._now(), 1 / self._game.send_rate
-        everyone = [h for h in self._server._hostings if h.peer.close_reason is None]
+        everyone = [h for h in self._server._hostings if h.session.close_reason is None]
+        burst = self._server._listener.burst
+        self.shedder.spent, burst.spent = self.shedder.spent + burst.spent, 0.0
         hostings = self.shedder.choose(everyone)
         if len(hostings) < len(everyone):
             self._server._log.warning(now, SHEDDING, SHEDDING, len(hostings), len(everyone))
         players = [hosting.player for hosting in hostings]
-        budgets = [hosting.peer.state_allowance(now, interval) for hosting in hostings]
+        budgets = [hosting.session.state_allowance(now, interval) for hosting in hostings]
         deliveries = prepare(self._publisher, block, players, budgets)
         for hosting, delivery in zip(hostings, deliveries, strict=True):
             if delivery is not None:

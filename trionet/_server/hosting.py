@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from trionet._errors import ConnectionClosed, UsageError
-from trionet._play.delivery import Delivery
+from trionet._replication.feed import Delivery
 from trionet._server.connection import Connection
 from trionet._server.timesync import TimeSync
 from trionet._transport import Peer
@@ -23,12 +23,16 @@ Handler = Callable[[Connection], Awaitable[object]]
 OTHERS = "closing %r: its handler did not catch the ConnectionClosed of another connection"
 FAILED = "the server hit an error in this connection"
 
+FEWEST_ACKS = 10
+"""A second. While that many are left, every other block goes without an ack of its own."""
+
 
 class Hosting:
     def __init__(self, server: "Server", peer: Peer) -> None:
         self._server = server
         self._host = server._host
         self.peer = peer
+        self.session = peer.session
         self.conn = Connection(server, peer)
         self.player = self.conn._player
         self.started = self._handled = False
@@ -95,18 +99,17 @@ class Hosting:
             self._offers.send_nowait(delivery)
 
     async def _listen(self) -> None:
-        peer, server = self.peer, self._server
+        peer, session, server = self.peer, self.session, self._server
+        burst, often = server._listener.burst, server.game.send_rate >= 2 * FEWEST_ACKS
         try:
             while True:
                 delivery = await self._deliveries.receive()
-                if peer.close_reason is None:
-                    began = self._host._now()
-                    for body, receipt in delivery.bodies(peer.state_room):
-                        peer.send_state(body, receipt)
-                    peer.flush()
+                if session.close_reason is None:
+                    # The same blocks for everyone, so that their baselines agree.
+                    relaxed = often and delivery.block.number % 2 == 1 and not delivery.lean
+                    burst.add(peer, delivery.bodies(session.body_room), relaxed)
                     for hook in server._delivery_hooks:
                         hook(delivery)
-                    server._collector.shedder.spent += self._host._now() - began
         except trio.Cancelled:
             # One of the game's tasks failed, and the handler must get to know.
             if not self._supervising.cancel_called:

@@ -17,7 +17,7 @@ from trionet._link.keys import KeySource
 from trionet._link.limits import Limits, Settings
 from trionet._link.stats import ServerStats as LinkServerStats
 from trionet._log import Throttle
-from trionet._play.delivery import Delivery
+from trionet._replication.feed import Delivery
 from trionet._replication.publisher import Publisher
 from trionet._replication.world import World
 from trionet._server.clock import ServerClock

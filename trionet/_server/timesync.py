@@ -18,16 +18,13 @@ class TimeSync:
         """Pushes stamps to a client that asked for them."""
         while True:
             await self._changed.wait(self._clock._local(self._service.wake_at))
-            self._send()
+            if stamp := self._service.poll(self._clock.now()):
+                self._peer.send_time(*stamp)
 
     def _on_time(self, frame: TimeFrame, arrived: float) -> None:
-        wake_at = self._service.wake_at
-        self._service.receive(frame, self._clock._from_local(arrived))
         # A probe is answered on the spot: waking the task first would only add to its hold time.
-        self._send()
-        if self._service.wake_at < wake_at:
+        now, origin = self._clock.now(), self._clock._origin
+        if reply := self._service.receive(frame, arrived - origin, now):
+            self._peer.session.send_time(reply, now + origin)
+        else:
             self._changed.notify()
-
-    def _send(self) -> None:
-        while frame := self._service.poll(self._clock.now()):
-            self._peer.send_time(*frame)

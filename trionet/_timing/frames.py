@@ -49,9 +49,6 @@ class Reply(NamedTuple):
     received: float
     held: float
 
-    def pack(self) -> TimeFrame:
-        return (self.id, round(self.received * _MICRO), round(self.held * _MICRO))
-
 
 class Stamp(NamedTuple):
     sent: float
@@ -60,15 +57,18 @@ class Stamp(NamedTuple):
         return (round(self.sent * _MICRO),)
 
 
-def parse_untrusted_request(frame: TimeFrame) -> Probe | Subscribe:
-    """Read a frame from a client."""
-    if len(frame) == 1:
-        return Probe(_integer("probe id", frame[0], 0, PROBE_IDS - 1))
-    if len(frame) == 2:
-        _integer("subscription kind", frame[0], 0, 0)
-        low, high = round(SHORTEST_INTERVAL * _MICRO), round(LONGEST_INTERVAL * _MICRO)
-        return Subscribe(_integer("stamp interval", frame[1], low, high) / _MICRO)
-    raise MalformedError(f"a client's time frame has 1 or 2 items, not {len(frame)}")
+def reply_to_untrusted_probe(frame: TimeFrame, arrived: float, now: float) -> TimeFrame:
+    probe = _integer("probe id", frame[0], 0, PROBE_IDS - 1)
+    return probe, round(arrived * _MICRO), round((now - arrived) * _MICRO) if now > arrived else 0
+
+
+def parse_untrusted_subscription(frame: TimeFrame) -> float:
+    """The interval that a client asks for."""
+    if len(frame) != 2:
+        raise MalformedError(f"a client's time frame has 1 or 2 items, not {len(frame)}")
+    _integer("subscription kind", frame[0], 0, 0)
+    low, high = round(SHORTEST_INTERVAL * _MICRO), round(LONGEST_INTERVAL * _MICRO)
+    return _integer("stamp interval", frame[1], low, high) / _MICRO
 
 
 def parse_untrusted_answer(frame: TimeFrame) -> Reply | Stamp:

@@ -21,6 +21,7 @@ from trionet._link.session import Session
 from trionet._link.stats import Counters, ServerStats
 from trionet._log import Throttle
 from trionet._transport.admission import Authenticate, Roster
+from trionet._transport.burst import Burst
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers, background, logger, read_forever
 from trionet._wire import packets
@@ -49,6 +50,7 @@ class Listener:
         self._settings = settings
         self._log = Throttle(logger)
         self._timers = Timers(host)
+        self.burst = Burst(host, socket, self._timers)
         self._counters = Counters()  # of strangers, and of peers that have gone
         self._roster = Roster(
             host,
@@ -71,6 +73,10 @@ class Listener:
         encoded = self.codec.encode(message)
         for peer in self._roster.admitted:
             peer.offer(encoded)
+
+    def poll(self) -> bool:
+        """Read the socket now, as `Socket.poll` does. Returns whether tasks may have been woken."""
+        return self._on_batch(self._socket.poll())
 
     def close(self, reason: str = SHUTDOWN) -> None:
         """Admit nobody more, and start to close every connection."""
@@ -117,33 +123,39 @@ class Listener:
             **total.as_fields(),
         )
 
-    def _on_batch(self, batch: list[Datagram]) -> None:
-        touched: dict[Peer, None] = {}
+    def _on_batch(self, batch: list[Datagram]) -> bool:
+        now, parsed = self._host._now(), []
         for data, source, arrived in batch:
             try:
-                items = packets.parse_datagram(data)
+                parsed.append((packets.parse_datagram(data), len(data), source, now - arrived))
             except MalformedError as error:
-                self._on_junk(error, len(data), source, arrived)
-                continue
+                self._on_junk(error, len(data), source, now)
+        touched: dict[Peer, None] = {}
+        for items, size, source, waited in parsed:
             if items[1] != packets.TO_SERVER:
-                self._on_stranger(items, len(data), source, arrived)
+                self._on_stranger(items, size, source, now)
                 continue
             _, _, connection_id, number, sealed = items
-            peer = self._peers.get(connection_id) or self._claim(items, len(data), arrived)
+            peer = self._peers.get(connection_id)
             if peer is None:
-                continue
-            touched[peer] = None
+                if (peer := self._claim(items, size, now)) is None:
+                    continue
+                touched[peer] = None
             try:
-                peer.session.receive(number, sealed, len(data), source, arrived)
+                if peer.session.receive(number, sealed, size, source, now, waited):
+                    touched[peer] = None
             except Exception:
                 if self._host._simulated:
                     raise
-                self._log.exception(arrived, "bug", "error on a datagram from %s", peer.address)
+                self._log.exception(now, "bug", "error on a datagram from %s", peer.address)
                 peer.abort("internal error on the server")
+        stirred = False
         for peer in touched:
             if peer.session.stirred and not peer.session.ended:
+                stirred = True
                 self._roster.on_messages(peer)
             peer.flush()
+        return stirred
 
     def _on_junk(self, error: MalformedError, size: int, source: Address, now: float) -> None:
         self._counters.received(size)

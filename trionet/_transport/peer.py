@@ -17,6 +17,8 @@ from trionet._transport.pump import Timers, take_turn
 TURN = 256
 """Sends and receives that a task may do without waiting, before others get to run."""
 
+COARSE = 0.25
+
 
 class Peer:
     def __init__(
@@ -108,17 +110,6 @@ class Peer:
 
     # State, input and time
 
-    @property
-    def state_room(self) -> int:
-        return self.session.body_room
-
-    def state_allowance(self, now: float, interval: float) -> int:
-        return self.session.state_allowance(now, interval)
-
-    def send_state(self, body: bytes, receipt: object) -> None:
-        """Queue a body for `flush`. `receipt`, unless None, goes to `on_delivered` on its ack."""
-        self.session.send_body(body, receipt)
-
     def send_input(self, body: bytes) -> None:
         """Send a body now, with any ack and messages that are waiting."""
         self.session.send_body(body)
@@ -169,15 +160,18 @@ class Peer:
 
     def flush(self) -> None:
         """Send what is due, wake whoever that concerns, and set the timer."""
-        session = self.session
+        session, now = self.session, self._now()
         had_messages = session.outbox.active
-        session.flush(self._now())
+        session.flush(now)
         if session.stirred or had_messages:
             session.stirred = False
             self._changed.notify()
         if session.ended:
             self._finish()
         elif (deadline := session.deadline) < self.wake_at:
+            if deadline > now + 2 * COARSE:
+                # It will most likely have moved by then. Early, many peers share one wake-up.
+                deadline -= deadline % COARSE
             self._timers.at(deadline, self)
 
     # Ending

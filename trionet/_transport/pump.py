@@ -80,7 +80,7 @@ async def take_turn(host: Host) -> None:
 
 
 async def read_forever(
-    host: Host, socket: Socket, counters: Counters, on_batch: Callable[[list[Datagram]], None]
+    host: Host, socket: Socket, counters: Counters, on_batch: Callable[[list[Datagram]], object]
 ) -> None:
     """Windows reports a dead peer as an error on the shared socket, so errors end nothing."""
     log = Throttle(logger)

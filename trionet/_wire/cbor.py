@@ -4,7 +4,7 @@ No tags, indefinite lengths, repeated keys, deep nesting or trailing bytes. Inte
 in 64 bits and a sign, and map keys are strings.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from io import BytesIO
 from typing import Any, NoReturn
 
@@ -13,6 +13,7 @@ import cbor2
 from trionet._errors import MalformedError
 
 MAX_DEPTH = 32
+_LARGEST_KEPT = 8192  # an idle decoder holds on to its last input
 
 
 class _RefuseEveryTag(Mapping[int, Any]):
@@ -29,29 +30,41 @@ class _RefuseEveryTag(Mapping[int, Any]):
 
 
 _NO_TAGS = _RefuseEveryTag()
+_idle_decoders: list[cbor2.CBORDecoder] = []  # one for each thread at most; making one is slow
+
+encode: Callable[[object], bytes] = cbor2.dumps
+"""The CBOR of plain data."""
 
 
-def encode(obj: object) -> bytes:
-    """The CBOR of plain data."""
-    return cbor2.dumps(obj)
+def array_start(length: int, *first: object) -> bytes:
+    """An array as far as its `first` items. Adding the rest one by one is the faster way."""
+    rest = length - len(first)
+    return encode([*first, *[None] * rest])[:-rest]
 
 
 def decode_untrusted(data: bytes) -> object:
     """The one item in `data`, with arrays as tuples. Raises only `MalformedError`."""
     stream = BytesIO(data)
     try:
-        item = cbor2.CBORDecoder(
+        decoder = _idle_decoders.pop()
+        decoder.fp = stream
+    except IndexError:
+        decoder = cbor2.CBORDecoder(
             stream,
             semantic_decoders=_NO_TAGS,
             max_depth=MAX_DEPTH,
             allow_indefinite=False,
             allow_duplicate_keys=False,
             strict_hashable_types=True,
-        ).decode(immutable=True)
+        )
+    try:
+        item = decoder.decode(immutable=True)
     except cbor2.CBORDecodeError as error:
         raise MalformedError(f"bad CBOR: {error}") from None
     if stream.tell() != len(data):
         raise MalformedError("bad CBOR: bytes follow the item")
+    if len(data) <= _LARGEST_KEPT:
+        _idle_decoders.append(decoder)
     return item
 
 

@@ -2,6 +2,7 @@
 
 A datagram is a CBOR array that starts with the version and a kind. A sealed one holds a payload:
 an array with a fixed place for each thing it may carry, and its trailing nulls left off.
+A payload that is only a byte string is a body that asks for no ack.
 """
 
 from collections.abc import Callable
@@ -110,16 +111,22 @@ def parse_datagram(data: bytes) -> tuple[Any, ...]:
     return items
 
 
-def parse_payload(plaintext: bytes) -> Payload:
-    """Every place of an untrusted payload, None where absent. Raises only `MalformedError`."""
+def parse_payload(plaintext: bytes) -> Payload | bytes:
+    """An untrusted payload's places, None where absent. Raises only `MalformedError`."""
     items = decode_untrusted(plaintext)
     if type(items) is not tuple:
+        if type(items) is bytes:
+            return items
         raise MalformedError("a payload is not an array")
     try:
         payload: Payload = _PAYLOAD(items + _ABSENT[len(items) :])
     except ValidationError:
         raise MalformedError("a payload does not fit its schema") from None
     return payload
+
+
+def with_body(body: bytes) -> Payload:
+    return body, None, None, None, None, None, None, None, None, None
 
 
 def _parser(name: str, schema: Any) -> Callable[[bytes], Any]:

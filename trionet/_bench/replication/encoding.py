@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from trionet._bench.replication.workload import SEND_RATE, Case, populate, write
-from trionet._play.delivery import prepare
-from trionet._play.player import Player
+from trionet._play.player import Player, prepare
 from trionet._replication.feed import Token
 from trionet._replication.frames import FrameCursor
 from trionet._replication.publisher import Publisher

@@ -1,0 +1,110 @@
+"""Chooses what every player gets of one block, and has each chunk that they need encoded once.
+
+Rules:
+- A page is sent in every block until the client has acknowledged two blocks since it last changed.
+  The second tells it that the entities have stopped. After that the page costs nothing.
+- When the budget is short, in-between frames go first. If that is not enough, the player's own
+  pages are sent, then the others by how long they have waited over how far away they are.
+"""
+
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trionet._replication import snapshot
+from trionet._replication.chunk import Block
+from trionet._replication.feed import Delivery
+from trionet._replication.publisher import Publisher
+from trionet._replication.store import Ints
+from trionet._replication.subscriptions import joined
+
+_DEFERRAL = 4
+
+
+def fill(publisher: Publisher, block: Block, deliveries: Sequence[Delivery]) -> None:
+    """Give each delivery its rows and their chunks."""
+    table = publisher.subscriptions
+    table.settle()
+    followed = [delivery.feed.rows for delivery in deliveries]
+    rows, edges = joined(followed), [0, *accumulate(map(len, followed))]
+    due, costs = _due(publisher, block, rows)  # places in `rows`, and bytes
+    ends = due.searchsorted(edges)
+    totals = np.diff(np.concatenate([[0], costs.cumsum()]).take(ends)).tolist()
+    for delivery, total in zip(deliveries, totals, strict=True):
+        delivery.lean = total > delivery.budget
+    stops: list[int] = ends.tolist()
+    lean: Ints | int = 0
+    if any([delivery.lean for delivery in deliveries]):  # noqa: C419
+        shares = [due[stops[n] : stops[n + 1]] for n in range(len(deliveries))]
+        for n, delivery in enumerate(deliveries):
+            if delivery.lean:
+                places, its_costs = shares[n] - edges[n], costs[stops[n] : stops[n + 1]]
+                shares[n] = _most_urgent(publisher, delivery, places, its_costs) + edges[n]
+        due, sizes = np.concatenate(shares), list(map(len, shares))
+        stops = [0, *accumulate(sizes)]
+        lean = np.array([delivery.lean for delivery in deliveries], np.int64).repeat(sizes)
+
+    rows = rows.take(due)
+    table.sent[rows] = block.tick
+    chunks = publisher.encode(
+        block, table.page.take(rows), table.acked.take(rows), table.older.take(rows), lean
+    )
+    every_row = array("q", rows.tobytes())
+    for delivery, start, stop in zip(deliveries, stops, stops[1:], strict=False):
+        delivery.rows, delivery.chunks = every_row[start:stop], chunks[start:stop]
+
+
+def _due(publisher: Publisher, block: Block, rows: Ints) -> tuple[Ints, NDArray[np.float64]]:
+    """The places of the rows that must be sent, and about how many bytes each takes."""
+    table, directory = publisher.subscriptions, publisher.directory
+    pages = table.page.take(rows)
+    changed = directory.changed.take(pages)
+    wanted = changed > table.older.take(rows)
+    due = wanted.nonzero()[0]
+    if len(due) < len(rows):
+        # The client's copy is as good as one of these last two blocks.
+        quiet = rows[~wanted]
+        table.acked[quiet], table.older[quiet] = block.tick, block.previous
+        rows, pages, changed = rows.take(due), pages.take(due), changed.take(due)
+    costs = directory.cost.take(pages)
+    acked = table.acked.take(rows)
+    for place in (acked < block.oldest).nonzero()[0].tolist():
+        if changed[place] <= acked[place]:
+            table.acked[rows[place]] = block.previous
+        else:
+            page = directory.pages[pages.item(place)]
+            costs[place] = page.weight * page.fill
+    return due, costs
+
+
+def _most_urgent(
+    publisher: Publisher, delivery: Delivery, places: Ints, costs: NDArray[np.float64]
+) -> Ints:
+    """Of these places in the player's rows, those that its budget allows, most urgent first."""
+    table, feed, block = publisher.subscriptions, delivery.feed, delivery.block
+    rows, due = joined([feed.rows]).take(places), len(places)
+    if feed.transfers.open:
+        free = ~np.isin(rows, joined([transfer.receipt.rows for transfer in feed.transfers.open]))
+        rows, places, costs = rows[free], places[free], costs[free]
+    sent = table.sent.take(rows)
+    # Moving things go before a costly first copy, or a repeat of what is on its way.
+    first = table.acked.take(rows) < block.oldest
+    repeat = publisher.directory.changed.take(table.page.take(rows)) <= sent
+    waited = block.tick - np.maximum(sent, table.since.take(rows))
+    deferral = _DEFERRAL ** np.add(first, repeat, dtype=np.int64)
+    urgency = waited / ((1 + feed.distances(delivery.centre).take(places)) * deferral)
+    for row in feed.rows_of(delivery.followed):
+        urgency[rows == row] = np.inf
+    order = (-urgency).argsort(kind="stable")
+
+    spent = np.where(first, costs, costs * block.lean_share).take(order).cumsum()
+    budget = delivery.budget - sum(len(body) for body, _ in delivery.again)
+    # One page besides the player's own always goes, so that nothing starves.
+    count = max(int(spent.searchsorted(budget)), int(np.isinf(urgency).sum())) + 1
+    chosen: Ints = places.take(order[:count])
+    if len(chosen) < due:
+        delivery.flags |= snapshot.PARTIAL
+    return chosen
