@@ -1,12 +1,14 @@
 """Scenario files: those that people save, and those that they get wrong."""
 
 import json
+import sys
 
 import pytest
 
 from trionet import UsageError
 from trionet.sim import run_scenario
 from trionet.sim._lab.expect import read_expectations
+from trionet.sim._lab.loading import importable
 
 TOP = 'duration = "1s"\n'
 CLIENT = '[[clients]]\nname = "phone"\n'
@@ -89,6 +91,14 @@ def test_a_module_that_fails_to_import_is_named_with_its_line(cli, write):
     ran = cli("run", write('game = "lab_broken:rig"\n' + BASE))
     assert ran.code == 2
     assert "ZeroDivisionError" in ran.err and "lab_broken.py, line 2" in ran.err
+
+
+def test_a_run_that_ends_does_not_disturb_an_import_in_another_thread(tmp_path):
+    before = sys.path.copy()
+    with importable(tmp_path):
+        search = iter(sys.path)
+        assert [next(search), next(search)][0] == str(tmp_path)
+    assert list(search) == before == sys.path
 
 
 def test_an_unknown_name_suggests_a_bundled_scenario():

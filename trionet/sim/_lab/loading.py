@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from trionet.sim._lab.rig import Rig
 
 # Top-level modules that were found beside a scenario. Another folder may use the same name.
 _local_modules: set[str] = set()
+_path_lock = threading.Lock()
 
 
 @contextmanager
@@ -27,13 +29,18 @@ def importable(folder: Path) -> Iterator[None]:
     for name in list(_local_modules):
         _forget_if_shadowed(name, entries[0])
     before = set(sys.modules)
-    sys.path[:0] = entries
+    # A new list each time: a run in another thread may be half way through searching the old one.
+    with _path_lock:
+        sys.path = entries + sys.path
     try:
         yield
     finally:
-        for entry in entries:
-            if entry in sys.path:
-                sys.path.remove(entry)
+        with _path_lock:
+            path = sys.path.copy()
+            for entry in entries:
+                if entry in path:
+                    path.remove(entry)
+            sys.path = path
         for name in set(sys.modules) - before:
             if "." not in name and _is_in(name, entries[0]):
                 _local_modules.add(name)
