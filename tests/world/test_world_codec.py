@@ -57,8 +57,9 @@ PART = st.sampled_from([0.0, 1.0, -1.0, 0.5]) | st.floats(-1e6, 1e6)
     st.lists(st.tuples(PART, PART, PART, PART).filter(lambda q: math.hypot(*q) > 1e-6), min_size=1)
 )
 def test_a_rotation_comes_back_within_twelve_bits_and_keeps_its_sign(quaternions):
-    codes = rotation.quantise(np.array(quaternions)).T.tolist()
-    for quaternion, code in zip(quaternions, codes, strict=True):
+    codes = np.zeros((4, len(quaternions)), np.int64)
+    rotation.quantise(np.array(quaternions), codes)
+    for quaternion, code in zip(quaternions, codes.T.tolist(), strict=True):
         assert max(map(abs, code[1:])) <= 2047
         unit = [part / math.hypot(*quaternion) for part in quaternion]
         assert math.dist(rotation.restore(*code), unit) < 0.00061

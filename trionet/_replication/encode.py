@@ -38,7 +38,7 @@ class _Rows:
     job: Ints
     slot: Ints
     added: Bools
-    first: Ints  # by job
+    counts: Ints  # by job
 
 
 def encode_chunks(history: History, block: Block, jobs: Jobs) -> list[bytes]:
@@ -97,10 +97,11 @@ def _find_rows(
 
     def rank(among: Bools, rows: Ints) -> Ints:
         """Each row's place among those of its job."""
-        before = among.cumsum() - among
-        return before.take(rows) - before.take(first.take(job.take(rows)))  # type: ignore[no-any-return]
+        places = among.nonzero()[0]
+        ranks: Ints = places.searchsorted(rows) - places.searchsorted(first.take(job.take(rows)))
+        return ranks
 
-    removed = np.flatnonzero(known & ~here)
+    removed = (known & ~here).nonzero()[0]
     if len(removed):
         counts[0] = np.bincount(job.take(removed), minlength=jobs)
         structure.append((job.take(removed), rank(known, removed), chunk.INDEX_ORDER))
@@ -112,14 +113,14 @@ def _find_rows(
         owners, places = job.take(picked), rank(kept, picked)
         places[1:] -= (places[:-1] + 1) * (owners[1:] == owners[:-1])  # rows skipped before each
         structure.append((owners, places, chunk.SKIP_ORDER))
-    new = np.flatnonzero(added)
+    new = added.nonzero()[0]
     if len(new):
         counts[2] = np.bincount(job.take(new), minlength=jobs)
         structure.append((job.take(new), members[ID].take(stay.take(new)), chunk.ID_ORDER))
 
-    sent = np.flatnonzero(changed | added)
+    sent = (changed | added).nonzero()[0]
     job = job.take(sent)
-    return _Rows(job, slot.take(sent), added.take(sent), job.searchsorted(np.arange(jobs)))
+    return _Rows(job, slot.take(sent), added.take(sent), np.bincount(job, minlength=jobs))
 
 
 def _residuals(
@@ -128,35 +129,38 @@ def _residuals(
     """(used columns, frames from last to first, rows): each value less its prediction."""
     ticks, used = block.ticks, history.used_columns
     _, columns, capacity = history.baselines.shape
-    pages = jobs.page
-    table = np.array(
-        [
-            block.rings.take(jobs.baseline),
-            block.rings.take(jobs.older),
-            chunk.slopes(ages, gaps),
-            chunk.slopes(ticks[-1] - ticks[-2:][0], ages),
-        ]
-    )
-    ring, older_ring, forward, back = table.take(rows.job, axis=1)
-    smooth = np.array(history.layout.smooth).take(used)[:, None]
-    kept = ~rows.added
-
-    frames = history.frames.take(used, axis=1).take(rows.slot, axis=2)
-    place = (used * capacity)[:, None] + rows.slot
-    baseline = history.baselines.take(place + ring * (columns * capacity)) * kept
-    older = history.baselines.take(place + older_ring * (columns * capacity))
-    was_here = history.page_at.take(older_ring * capacity + rows.slot) == pages.take(rows.job)
-
-    residuals = np.empty((len(used), len(ticks), len(rows.job)), np.int64)
-    last = frames[-1]
-    velocity = (baseline - older) * smooth
-    residuals[:, 0] = last - chunk.along(baseline, velocity, forward * (kept & was_here))
+    ring, older_ring = block.rings.take(jobs.baseline), block.rings.take(jobs.older)
+    per_job = [ring * (columns * capacity), older_ring * capacity, jobs.page]
+    per_job.append(chunk.slopes(ages, gaps))
     if len(ticks) > 1:
-        residuals[:, 1] = frames[-2] - chunk.along(last, (baseline - last) * smooth, back * kept)
-    for n in range(3, len(ticks) + 1):
-        slope = chunk.slope(ticks[1 - n] - ticks[-n], ticks[2 - n] - ticks[1 - n])
-        step = (frames[1 - n] - frames[2 - n]) * smooth
-        residuals[:, n - 1] = frames[-n] - chunk.along(frames[1 - n], step, slope)
+        per_job.append(chunk.slopes(ticks[-1] - ticks[-2], ages))
+    start, older_start, pages, *slopes = np.array(per_job).repeat(rows.counts, axis=1)
+    stepped = [n for n, column in enumerate(used.tolist()) if not history.layout.smooth[column]]
+    added = rows.added.nonzero()[0]
+
+    # All (used columns, rows).
+    frames = [frame[used].take(rows.slot, axis=1) for frame in reversed(history.frames)]
+    place = (used * capacity)[:, None] + rows.slot
+    baseline = history.baselines.take(place + start)
+    baseline[:, added] = 0
+    place += older_start * columns
+    older = history.baselines.take(place)
+    slopes[0] *= history.page_at.take(older_start + rows.slot) == pages
+    for slope in slopes:
+        slope[added] = 0
+
+    # Each frame is predicted from one point, and the way to it from another.
+    lines: list[tuple[Ints, Ints, Ints | int]] = [(baseline, baseline - older, slopes[0])]
+    if len(ticks) > 1:
+        lines.append((frames[0], baseline - frames[0], slopes[1]))
+    for n in range(2, len(ticks)):
+        steepness = chunk.slope(ticks[-n] - ticks[-n - 1], ticks[1 - n] - ticks[-n])
+        lines.append((frames[n - 1], frames[n - 1] - frames[n - 2], steepness))
+    residuals = np.empty((len(used), len(ticks), len(rows.job)), np.int64)
+    for n, (origin, way, fraction) in enumerate(lines):
+        for column in stepped:
+            way[column] = 0
+        np.subtract(frames[n], chunk.along(origin, way, fraction), out=residuals[:, n])
     return residuals
 
 
@@ -167,7 +171,7 @@ def _choose_orders(
     used, (columns, frames, count) = history.used_columns, residuals.shape
     numbers = zigzag(residuals)
     sizes = np.bincount(rows.job * 2 + rows.added)
-    job = np.flatnonzero(sizes)
+    job = sizes.nonzero()[0]
     sizes, job = sizes.take(job), job >> 1  # by section
     wanted = np.ones((frames, len(job)), np.bool_)
     if frames > 1 and lean.any():
@@ -189,10 +193,14 @@ def _encode_boxes(
     history: History, block: Block, rows: _Rows, baselines: Ints, lean: Ints
 ) -> dict[int, list[list[Any]]]:
     """By job: [row, frame, box, value] for each boxed field that the client may not have."""
-    since = np.where(rows.added, NEVER, baselines.take(rows.job))
     entries: dict[int, list[list[Any]]] = {}
+    touched = history.boxes_touched.take(rows.slot)
+    if touched.max(initial=NEVER) == NEVER:
+        return entries
+    since = np.where(rows.added, NEVER, baselines.take(rows.job))
+    first = rows.counts.cumsum() - rows.counts
     shared: dict[tuple[int, int, bool], list[tuple[int, int, Any]]] = {}
-    for row in np.flatnonzero(history.boxes_touched.take(rows.slot) > since).tolist():
+    for row in (touched > since).nonzero()[0].tolist():
         job = rows.job.item(row)
         key = slot, tick, is_lean = rows.slot.item(row), since.item(row), bool(lean.item(job))
         if key not in shared:
@@ -200,7 +208,7 @@ def _encode_boxes(
             assert record is not None
             shared[key] = _changes(history, record, tick, block.ticks[-1 if is_lean else 0 :])
         for change in shared[key]:
-            entries.setdefault(job, []).append([row - rows.first.item(job), *change])
+            entries.setdefault(job, []).append([row - first.item(job), *change])
     return entries
 
 

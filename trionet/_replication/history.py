@@ -15,8 +15,8 @@ class History:
         self.layout = layout
         self.store = store
         columns = len(layout.columns)
-        self.frames: Ints = np.zeros((1, columns, 0), np.int64)
-        """(frames, columns, slots) of the newest block."""
+        self.frames: list[Ints] = []
+        """(columns, slots) for each frame of the newest block."""
         self.baselines: Ints = np.zeros((depth, columns, 0), np.int64)
         """(ring, columns, slots): the last frame of each block."""
         self.page_at: Ints = np.zeros((depth, 0), np.int64)
@@ -26,7 +26,7 @@ class History:
         self.touched: Ints = np.zeros(0, np.int64)  # by slot: the last block with a change
         self.boxes_touched: Ints = np.zeros(0, np.int64)  # the same, for boxes alone
         self.used_columns: Ints = np.zeros(0, np.int64)  # those that were ever not zero
-        self._used = np.zeros(columns, np.bool_)
+        self._unused: Ints = np.arange(columns)
         self._page_now: Ints = np.zeros(0, np.int64)  # by slot
         self._stay: Ints = np.zeros(0, np.int64)  # by slot: its place in `members`
         self._joined: list[tuple[int, int, int, int, int]] = []
@@ -56,16 +56,19 @@ class History:
         self._page_now[slot] = NEVER
         self._left = True
 
-    def add_block(self, frames: Ints, tick: int, ring: int, oldest: int) -> Ints:
-        """Take (frames, store's columns, slots). Returns the page of each entity that changed."""
-        if frames.shape[1] != len(self.layout.columns):
-            frames = frames[:, self.layout.source_columns]
-        slots = frames.shape[2]
-        differs = (frames != self.baselines[self._newest, :, :slots]).any(axis=0)
+    def add_block(self, frames: list[Ints], tick: int, ring: int, oldest: int) -> Ints:
+        """Take each frame's (store's columns, slots). Returns the page of each changed entity."""
+        if len(frames[0]) != len(self.layout.columns):
+            frames = [frame[self.layout.source_columns] for frame in frames]
+        slots = frames[0].shape[1]
+        before = self.baselines[self._newest, :, :slots]
+        differs = frames[-1] != before
+        for frame in frames[:-1]:
+            differs |= frame != before
         self.touched[:slots][differs.any(axis=0)] = tick
-        if not self._used.all():
-            self._used |= differs.any(axis=1)
-            self.used_columns = np.flatnonzero(self._used)
+        if len(self._unused) and differs[self._unused].any():
+            self._unused = self._unused[~differs[self._unused].any(axis=1)]
+            self.used_columns = np.setdiff1d(np.arange(len(before)), self._unused)
         self.frames, self._newest = frames, ring
         self.baselines[ring, :, :slots] = frames[-1]
         self.page_at[ring] = self._page_now
@@ -75,10 +78,12 @@ class History:
         return pages
 
     def _sort_members(self, oldest: int) -> None:
-        members = self.members.compress(self.members[UNTIL] > oldest, axis=1)
+        members = self.members
         if self._joined:
             members = np.concatenate([members, np.array(self._joined, np.int64).T], axis=1)
-            members = members.take(members[PAGE].argsort(kind="stable"), axis=1)
-        present = np.flatnonzero(members[UNTIL] == FOREVER)
+        wanted = (members[UNTIL] > oldest).nonzero()[0]
+        order = wanted.take(members[PAGE].take(wanted).argsort(kind="stable"))
+        members = members.take(order, axis=1)
+        present = (members[UNTIL] == FOREVER).nonzero()[0]
         self._stay[members[SLOT].take(present)] = present
         self.members, self._joined, self._left = members, [], False

@@ -23,26 +23,33 @@ class Zoning:
         self._steps = np.array(self._sizes)[:, None]
         self._reach: Ints = np.zeros((2, grid.axes, 0), np.int64)  # less and plus the bounds
         self._boxes: Ints = np.zeros((2, grid.axes, 0), np.int64)
+        self._bounded = False  # until an entity has bounds, a box's corners are the same
+        self._zoned: Ints | None = None  # the frame that `_boxes` is of
 
     def reserve(self, slots: int) -> None:
         if slots > self._boxes.shape[2]:
             self._reach, self._boxes = widened(self._reach, slots), widened(self._boxes, slots)
 
     def note_bounds(self, record: Record) -> None:
-        if not self._everywhere:
-            bounds = record.entity.bounds or (0,) * self._axes
-            steps = [round(min(half * self._scale, _FARTHEST)) for half in bounds]
-            self._reach[:, :, record.slot] = [[-step for step in steps], steps]
+        bounds = record.entity.bounds
+        if not self._everywhere and (bounds or self._bounded):
+            steps = [round(min(half * self._scale, _FARTHEST)) for half in bounds or (0,)]
+            self._reach[1, :, record.slot] = steps
+            self._reach[0, :, record.slot] = -self._reach[1, :, record.slot]
+            self._bounded, self._zoned = True, None
 
     def update(self) -> list[Record]:
         """Returns the entities whose zones have changed."""
-        slots = self._store.frame.shape[1]
-        if self._everywhere or not slots:
+        frame, slots = self._store.frame, self._store.frame.shape[1]
+        if self._everywhere or frame is self._zoned:
             return []
-        corners = self._store.frame[: self._axes] + self._reach[:, :, :slots]
+        self._zoned, corners = frame, frame[None, : self._axes]
+        if self._bounded:
+            corners = corners + self._reach[:, :, :slots]
         boxes = np.floor(corners / self._steps).astype(np.int64)
-        moved = np.flatnonzero((boxes != self._boxes[:, :, :slots]).any(axis=(0, 1)))
-        self._boxes[:, :, :slots] = boxes
+        differs = boxes != self._boxes[: len(boxes), :, :slots]
+        moved = differs.reshape(len(boxes) * self._axes, slots).any(axis=0).nonzero()[0]
+        self._boxes[:, :, moved] = boxes.take(moved, axis=2)
         return [record for slot in moved.tolist() if (record := self._store.by_slot[slot])]
 
     def where(self, record: Record) -> list[float]:
@@ -74,7 +81,9 @@ class Placement:
             box = record.pages[0].place.box  # those who saw it last are told of its end
         else:
             box = self.zonings[line[-1].store].box(line[-1])
-        hidden = record.veil.union(*[ancestor.veil for ancestor in line[1:]])
+        hidden = record.veil
+        for ancestor in line[1:]:
+            hidden |= ancestor.veil
         pages = []
         for number, history in enumerate(self.by_store[record.store]):
             owner = record.owner if history.layout.for_owner else None

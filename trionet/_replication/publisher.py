@@ -94,9 +94,9 @@ class Publisher:
         self.directory.begin_block(oldest)
         self._place(frames, tick)
         for store, histories in self._placement.by_store.items():
-            stack = _stacked(store, frames)
+            arrays = _frames_of(store, frames)
             for history in histories:
-                self.directory.changed[history.add_block(stack, tick, ring, oldest)] = tick
+                self.directory.changed[history.add_block(arrays, tick, ring, oldest)] = tick
         ticks = [frame.tick for frame in frames]
         return Block(
             number=self._blocks,
@@ -186,14 +186,14 @@ class Publisher:
                     history.boxes_touched[record.slot] = tick
 
 
-def _stacked(store: Store, frames: list[WorldFrame]) -> Ints:
-    """(frames, columns, slots). Before its spawn, an entity holds its first values."""
-    slots = store.frame.shape[1]
+def _frames_of(store: Store, frames: list[WorldFrame]) -> list[Ints]:
+    """(columns, slots) for each. Before its spawn, an entity holds its first values."""
     arrays = [frame.numbers[store] for frame in frames]
-    stack = np.array(
-        [array if array.shape[1] == slots else widened(array, slots) for array in arrays]
-    )
     for index, frame in enumerate(frames[1:], 1):
         if born := [record.slot for record in frame.born if record.store is store]:
-            stack[:index, :, born] = stack[index][:, born]
-    return stack
+            for earlier in range(index):
+                if arrays[earlier] is frames[earlier].numbers[store]:
+                    arrays[earlier] = widened(arrays[earlier], store.frame.shape[1])
+                arrays[earlier][:, born] = arrays[index][:, born]
+    slots = store.frame.shape[1]
+    return [array if array.shape[1] == slots else widened(array, slots) for array in arrays]

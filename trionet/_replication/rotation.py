@@ -10,22 +10,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 SCALE = 2047 * math.sqrt(2)
-_INDEX = np.arange(4, dtype=np.uint8)[:, None]
 
 
-def quantise(quaternions: NDArray[np.float64]) -> NDArray[np.int64]:
+def quantise(quaternions: NDArray[np.float64], out: NDArray[np.int64]) -> None:
     """(n, 4) quaternions of any length but zero, to (4, n) integers."""
-    parts = quaternions.T.astype(np.float32, order="C")
-    squares = parts * parts
-    # (4, n), true once in each column: ties go to the later component.
-    is_largest = squares == squares.max(axis=0)
-    if np.count_nonzero(is_largest) > len(quaternions):
-        is_largest[:3] &= ~np.logical_or.accumulate(is_largest[:0:-1])[::-1]
-    result = np.empty(parts.shape, np.int64)
-    result[0] = (is_largest * (_INDEX + (parts < 0) * np.uint8(4))).sum(axis=0, dtype=np.uint8)
-    kept = parts[:3] * ~is_largest[:3] + parts[3] * is_largest[:3]
-    result[1:] = np.rint(kept * (SCALE / np.sqrt(squares.sum(axis=0))))
-    return result
+    parts, count = quaternions.T.astype(np.float32, order="C"), len(quaternions)
+    x, y, z, w = parts * parts
+    # Ties go to the later component.
+    late = np.maximum(z, w) >= np.maximum(x, y)
+    odd = (w >= z) & late | (y >= x) & ~late
+    which = late.view(np.uint8) * np.uint8(2) + odd.view(np.uint8)
+    largest = which * np.intp(count) + np.arange(count)
+    out[0] = which + (parts.take(largest) < 0).view(np.uint8) * np.uint8(4)
+    parts.reshape(-1)[largest] = parts[3].copy()
+    parts[:3] *= SCALE / np.sqrt(x + y + z + w)
+    out[1:] = np.rint(parts[:3])
+
+
+def squared_lengths(quaternions: NDArray[np.float64]) -> NDArray[np.float64]:
+    squares = np.square(quaternions).reshape(-1)
+    pairs = squares[::2] + squares[1::2]
+    lengths: NDArray[np.float64] = pairs[::2] + pairs[1::2]
+    return lengths
 
 
 def restore(which: int, a: float, b: float, c: float) -> tuple[float, float, float, float]:

@@ -91,23 +91,23 @@ class Store:
 
     def commit(self, report: Callable[[Record, str, str], None]) -> Ints:
         """The next frame. Each bad value is reported, and its last good one put back."""
-        count, first = len(self.records), 0
-        slots, frame = self._slots[:count], self.frame
+        count, first, frame = len(self.records), 0, self.frame
         for name, numeric in self.numerics.items():
             column, saved = self.columns[name][:count], self.saved[name][:count]
-            if count and (self._spawned or column.tobytes() != saved.tobytes()):
+            if count and (self._spawned or _differ(column, saved)):
                 for row in _bad_rows(numeric, column):
                     report(self.records[row], name, numeric.fault(self.read(numeric, row)) or "")
                     column[row] = saved[row]
                 saved[:] = column
                 if frame is self.frame:
                     frame = widened(frame, len(self.by_slot))
-                numbers = _quantise(numeric, column)
+                targets = frame[first : first + numeric.width]
                 if self._in_slot_order:
-                    frame[first : first + numeric.width, :count] = numbers
+                    _quantise(numeric, column, targets[:, :count])
                 else:
-                    for target, source in zip(frame[first:], numbers, strict=False):
-                        target[slots] = source
+                    _quantise(numeric, column, numbers := np.empty((len(targets), count), np.int64))
+                    for target, source in zip(targets, numbers, strict=True):
+                        target[self._slots[:count]] = source
             first += numeric.width
         self.frame, self._spawned = frame, False
         return frame
@@ -131,6 +131,11 @@ def _doubled(array: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([array, np.zeros_like(array)])
 
 
+def _differ(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    """Where most rows move, the first few tell."""
+    return a[:16].tobytes() != b[:16].tobytes() or a.tobytes() != b.tobytes()
+
+
 def _bad_rows(numeric: Numeric, column: NDArray[Any]) -> list[int]:
     if numeric.kind == "bool":
         return []
@@ -140,19 +145,20 @@ def _bad_rows(numeric: Numeric, column: NDArray[Any]) -> list[int]:
     elif numeric.low <= column.min() and column.max() <= numeric.high:  # false for NaN
         if numeric.kind != "rotation":
             return []
-        good = True
+        good = rotation.squared_lengths(column) >= 1e-12
     else:
         good = ((column >= numeric.low) & (column <= numeric.high)).reshape(len(column), -1)
         good = good.all(axis=1)
-    if numeric.kind == "rotation":
-        good &= np.einsum("ij,ij->i", column, column) >= 1e-12
+        if numeric.kind == "rotation":
+            good[good] = rotation.squared_lengths(column[good]) >= 1e-12
     return [] if good.all() else np.flatnonzero(~good).tolist()
 
 
-def _quantise(numeric: Numeric, column: NDArray[Any]) -> NDArray[Any]:
+def _quantise(numeric: Numeric, column: NDArray[Any], out: Ints) -> None:
     """(rows, ...) values to (width, rows) whole numbers."""
     if numeric.kind == "rotation":
-        return rotation.quantise(column)
-    if numeric.smooth:
-        column = np.rint(column * numeric.scale).astype(np.int64)
-    return column.reshape(len(column), -1).T
+        rotation.quantise(column, out)
+    elif numeric.smooth:
+        out[:] = np.rint(column * numeric.scale).T
+    else:
+        out[:] = column.T

@@ -5,6 +5,7 @@ import time
 from multiprocessing.connection import Connection as Pipe
 from typing import Any
 
+import numpy as np
 import trio
 import trio.testing
 
@@ -13,6 +14,7 @@ from trionet._bench.memory import peak_memory
 from trionet._bench.replication.workload import Case, populate, write
 from trionet._replication.feed import Delivery
 from trionet._replication.snapshot import PARTIAL
+from trionet._replication.subscriptions import joined
 
 WARM_UP = 3.0
 LONGEST_JOINING = 60.0
@@ -27,15 +29,30 @@ def run_server(case: Case, seconds: float, speed: float, pipe: Pipe) -> None:
 class _Tally:
     """Counts what the listeners really sent."""
 
-    def __init__(self) -> None:
+    def __init__(self, server: trionet.Server) -> None:
         self.updates = self.frames = self.blocks = 0
+        self._publisher = server._publisher
+        self._sent: list[Delivery] = []
+        server._delivery_hooks.append(self._sent.append)
 
-    def __call__(self, delivery: Delivery) -> None:
-        frames = 1 if delivery.lean else len(delivery.block.ticks)
-        partial = delivery.flags & PARTIAL
-        self.updates += frames * 70
-        self.frames += 0 if partial else frames
-        self.blocks += 1
+    def count(self) -> None:
+        """Call it in each tick, before pages change."""
+        if not self._sent:
+            return
+        rows, repeats = [], []
+        for delivery in self._sent:
+            frames = 1 if delivery.lean else len(delivery.block.ticks)
+            partial = delivery.flags & PARTIAL
+            rows.append(delivery.rows if partial else delivery.feed.rows)
+            repeats.append(frames)
+            self.frames += 0 if partial else frames
+        directory = self._publisher.directory
+        sizes = np.zeros(len(directory.layout), np.int64)
+        sizes[list(directory.pages)] = [len(page.weights) for page in directory.pages.values()]
+        entities = sizes.take(self._publisher.subscriptions.page.take(joined(rows)))
+        self.updates += int(entities @ np.repeat(repeats, list(map(len, rows))))
+        self.blocks += len(self._sent)
+        self._sent.clear()
 
 
 async def _serve(case: Case, seconds: float, pipe: Pipe) -> dict[str, Any]:
@@ -65,11 +82,12 @@ async def _serve(case: Case, seconds: float, pipe: Pipe) -> dict[str, Any]:
             if begin == LONGEST_JOINING and len(server.connections) == case.clients:
                 begin = tick.time + WARM_UP
             elif start is None and tick.time >= begin:
-                tally = _Tally()
-                server._delivery_hooks.append(tally)
+                tally = _Tally(server)
                 start = server.stats, tick, time.process_time()
-            elif start is not None and tick.time >= start[1].time + seconds - 1e-6:
-                break
+            elif start is not None:
+                tally.count()
+                if tick.time >= start[1].time + seconds - 1e-6:
+                    break
         assert start is not None
         cpu, stats = time.process_time() - start[2], server.stats
         ticks = tick.number - start[1].number

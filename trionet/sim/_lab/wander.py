@@ -26,39 +26,27 @@ class Wander:
         self.rotation[:, 1] = np.sin(heading / 2)
         self.rotation[:, 3] = np.cos(heading / 2)
         self._movers = round(count * moving)
-        self._heading = heading[: self._movers]
-        self._turn = np.zeros(self._movers)  # radians a step
+        # Half of each angle, as a unit complex number: turning is then a product, with no sines.
+        self._heading = np.exp(0.5j * heading[: self._movers])
+        self._turn = np.ones(self._movers, complex)  # for one step
         self._x, self._z = self.position[: self._movers, ::2].T
         self._sin_half, self._cos_half = self.rotation[: self._movers, 1::2].T
-        self._clearance = 0.0  # no mover is nearer to an edge than this
 
     def step(self, dt: float) -> None:
         """Advance by `dt` seconds, the same each time."""
         if not self._movers:
             return
-        heading, stride = self._heading, self._speed * dt
+        heading = self._heading
         if self._until_turn < dt / 2:
             self._until_turn += 1.0
-            self._turn = self._random.uniform(-1, 1, self._movers) * dt
+            self._turn = np.exp(0.5j * dt * self._random.uniform(-1, 1, self._movers))
+            heading /= np.abs(heading)
         self._until_turn -= dt
-        heading += self._turn
-        self._x += np.sin(heading) * stride
-        self._z += np.cos(heading) * stride
-        self._clearance -= stride
-        if self._clearance <= 1e-9:
-            self._reflect()
-        half = heading / 2
-        np.sin(half, out=self._sin_half)
-        np.cos(half, out=self._cos_half)
-
-    def _reflect(self) -> None:
-        heading, size = self._heading, self._size
-        self._clearance = size
-        for axis, mirror in ((self._x, 0.0), (self._z, np.pi)):
-            off_centre = np.abs(axis - size / 2)
-            clearance = size / 2 - float(off_centre.max())
-            self._clearance = min(self._clearance, clearance)
-            if clearance < 0:
-                outside = np.flatnonzero(off_centre > size / 2)
-                axis[outside] = size - np.abs(size - np.abs(axis[outside]))
-                heading[outside] = mirror - heading[outside]
+        heading *= self._turn
+        stride = heading * heading * (self._speed * dt)
+        for axis, along, mirror in ((self._x, stride.imag, 1), (self._z, stride.real, 1j)):
+            axis += along
+            for row in ((axis < 0) | (axis > self._size)).nonzero()[0].tolist():
+                axis[row] = self._size - abs(self._size - abs(axis[row]))
+                heading[row] = mirror * heading[row].conjugate()
+        self._sin_half[:], self._cos_half[:] = heading.imag, heading.real
