@@ -120,6 +120,8 @@ def freeze(value: Any) -> Any:
 
 def to_plain(value: Any) -> Any:
     """The value in CBOR's basic types. Raises `ValueError` for a number that cannot be sent."""
+    if type(value) is bool or (type(value) is float and math.isfinite(value)):
+        return value
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, float) and not math.isfinite(value):

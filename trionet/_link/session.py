@@ -10,7 +10,7 @@ that none needs it) and after queueing anything, and call `flush` again at `dead
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,9 @@ KEEPALIVE_RETRY = 0.25
 KEEPALIVE_ACK_DELAY = 0.06
 """Long enough for the ack to ride on the next block of state."""
 TOO_FAR_BEHIND = "too far behind: reliable messages were queued faster than they were read"
+
+Bodies = Sequence[tuple[bytes, object]]
+"""Each with its receipt."""
 
 
 def _ignore(*_: object) -> bool:
@@ -269,20 +272,23 @@ class Session:
         elif self.close_reason is None:
             self._sender.bodies.append((body, receipt))
 
-    def seal_state(self, body: bytes, receipt: object, now: float, relaxed: bool) -> bytes | None:
-        """A block's only body as a datagram, for the caller to transmit at once. Needs no flush.
+    def seal_state(self, bodies: Bodies, now: float, relaxed: bool) -> list[bytes]:
+        """A block's bodies as datagrams, for the caller to transmit at once. They need no flush.
 
-        None if it could share a datagram, or may not go: then use `send_body`. If `relaxed`, its
-        ack may wait for the next block's.
+        If something else is waiting to share a datagram, they are queued for `flush` instead, and
+        none is returned. If `relaxed`, a lone body's ack may wait for the next block's.
         """
-        if (
-            self.outbox.active
-            or self._acks.due != math.inf
-            or self.close_reason is not None
-            or len(body) > self.mtu.size - BODY_OVERHEAD
-        ):
-            return None
-        return self._sender.seal_state(self._time.read(now), body, receipt, relaxed)
+        if self.outbox.active or self._acks.due != math.inf or self.close_reason is not None:
+            for body, receipt in bodies:
+                self.send_body(body, receipt)
+            return []
+        now, relaxed, datagrams = self._time.read(now), relaxed and len(bodies) == 1, []
+        for body, receipt in bodies:
+            if len(body) > self.mtu.size - BODY_OVERHEAD:
+                self.counters.drops["oversized"] += 1
+            else:
+                datagrams.append(self._sender.seal_state(now, body, receipt, relaxed))
+        return datagrams
 
     def send_time(self, values: tuple[int, ...], now: float) -> None:
         if not self.ended:

@@ -40,7 +40,7 @@ _BODY = TypeAdapter(
         Annotated[tuple[_Lag, ...], Field(min_length=1, max_length=COPIES)],
         Annotated[tuple[tuple[Any, ...] | None, ...], Field(min_length=1, max_length=COPIES)],
     ]
-)
+).validator
 
 
 class InputType:
@@ -50,6 +50,7 @@ class InputType:
         self.hold_ticks = math.ceil(HOLD_SECONDS * tick_rate)
         self.names = list(cls.model_fields)
         self._last_sent: tuple[Input, list[Any], Input] | None = None
+        self._last_parsed = "", self.default
         self._once = {
             name: getattr(self.default, name)
             for name, field in cls.model_fields.items()
@@ -91,10 +92,13 @@ class InputType:
         return self._last_sent[1:]
 
     def parse_untrusted(self, plain: tuple[Any, ...]) -> Input:
-        try:
-            return self._validate(plain)
-        except Exception:  # a game's own validator may raise anything
-            raise MalformedError(f"not a valid {self.cls.__name__}") from None
+        spelling = repr(plain)  # unlike equality, this tells 0 from -0.0 and False
+        if spelling != self._last_parsed[0]:
+            try:
+                self._last_parsed = spelling, self._validate(plain)
+            except Exception:  # a game's own validator may raise anything
+                raise MalformedError(f"not a valid {self.cls.__name__}") from None
+        return self._last_parsed[1]
 
     def _validate(self, plain: Sequence[Any]) -> Input:
         # Not strictly, whatever the class says: the wire has no enums, and one kind of array.
@@ -176,9 +180,11 @@ class InputBuffer:
             self._tightest = min(self._tightest or report, report)
 
     def advance(self, tick: int) -> None:
+        due = [tick] if tick == self._tick + 1 else sorted(self._waiting)
         self._tick = tick
-        for due in sorted([number for number in self._waiting if number <= tick]):
-            self._held, self._held_since = self._waiting.pop(due), due
+        for number in due:
+            if number <= tick and number in self._waiting:
+                self._held, self._held_since = self._waiting.pop(number), number
         if self._held is None:
             return
         if self._held_since == tick:

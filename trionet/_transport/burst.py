@@ -5,18 +5,14 @@ peer in turn costs a third less than taking each peer through every step.
 """
 
 import math
-from collections.abc import Sequence
 
 from trionet._host import Host, Socket
-from trionet._link.session import Session
+from trionet._link.session import Bodies, Session
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers
 
 RUN = 128
-"""Datagrams sealed before they are transmitted, so that none waits long."""
-
-Bodies = Sequence[tuple[bytes, object]]
-"""Each with its receipt."""
+"""Peers whose datagrams are sealed before any is transmitted, so that none waits long."""
 
 
 class Burst:
@@ -41,23 +37,21 @@ class Burst:
             self._transmit(self._seal(waiting[first : first + RUN]))
         self.spent += self._now() - began
 
-    def _seal(self, waiting: list[tuple[Peer, Bodies, bool]]) -> list[tuple[bytes, Session]]:
+    def _seal(self, waiting: list[tuple[Peer, Bodies, bool]]) -> list[tuple[list[bytes], Session]]:
         sealed, now = [], self._now()
         for peer, bodies, relaxed in waiting:
-            session = peer.session
-            if len(bodies) == 1 and (datagram := session.seal_state(*bodies[0], now, relaxed)):
-                sealed.append((datagram, session))
+            if datagrams := peer.session.seal_state(bodies, now, relaxed):
+                sealed.append((datagrams, peer.session))
             else:
-                for body, receipt in bodies:
-                    session.send_body(body, receipt)
                 peer.flush()
                 now = self._now()
         return sealed
 
-    def _transmit(self, sealed: list[tuple[bytes, Session]]) -> None:
+    def _transmit(self, sealed: list[tuple[list[bytes], Session]]) -> None:
         send = self._socket.send
-        for datagram, session in sealed:
-            try:
-                send(datagram, session.path.address)
-            except OSError:
-                session.counters.drops["send_error"] += 1
+        for datagrams, session in sealed:
+            for datagram in datagrams:
+                try:
+                    send(datagram, session.path.address)
+                except OSError:
+                    session.counters.drops["send_error"] += 1
