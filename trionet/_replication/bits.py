@@ -1,16 +1,13 @@
-"""Exp-Golomb codes: written many chunks at a time with numpy, read one by one in plain Python.
+"""Writes Exp-Golomb codes, for many chunks at a time.
 
 The code of order k for a number v is v + 2**k in binary, after as many zeros as it has digits
 beyond k + 1. Small numbers take k + 1 bits, and an outlier costs only its own length.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from trionet._errors import MalformedError
 
 Ints = NDArray[np.int64]
 
@@ -134,97 +131,3 @@ def varint(number: int) -> bytes:
         number >>= 7
     result.append(number)
     return bytes(result)
-
-
-def _unzigzag(number: int) -> int:
-    return ~(number >> 1) if number & 1 else number >> 1
-
-
-class _ShortCodes(dict[str, tuple[int, int]]):
-    """From the next few bits to the signed number that they start with, and its length.
-
-    The length is 0 if the code is longer than that. It fills as it is used.
-    """
-
-    def __init__(self, order: int) -> None:
-        self._order = order
-
-    def __missing__(self, bits: str) -> tuple[int, int]:
-        zeros = bits.find("1")
-        size = 2 * zeros + self._order + 1
-        if zeros < 0 or size > len(bits):
-            return 0, 0
-        found = self[bits] = _unzigzag(int(bits[:size], 2) - (1 << self._order)), size
-        return found
-
-
-_WINDOW = 10
-_SHORT_CODES = [_ShortCodes(order) for order in range(HIGHEST_ORDER + 1)]
-
-
-class UntrustedReader:
-    """Reads codes and bytes. Raises only `MalformedError`."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        # As text, the search for a code's first 1 and its conversion both run at C speed.
-        self._bits = bin(int.from_bytes(b"\1" + data))[3:]
-        self._at = 0
-
-    @property
-    def done(self) -> bool:
-        return self._at >= len(self._bits)
-
-    def number(self, order: int, most: int) -> int:
-        start = self._bits.find("1", self._at)
-        self._at += 2 * (start - self._at) + order + 1
-        if start < 0 or self._at > len(self._bits):
-            raise MalformedError("a snapshot ends too soon")
-        number = int(self._bits[start : self._at], 2) - (1 << order)
-        if number > most:
-            raise MalformedError("a number in a snapshot is too large")
-        return number
-
-    def numbers(self, count: int, order: int, most: int) -> list[int]:
-        zeros = [0] * count
-        numbers = [2 * n if n >= 0 else ~(2 * n) for n in self.lane(order, zeros, zeros, 0)]
-        if numbers and max(numbers) > most:
-            raise MalformedError("a number in a snapshot is too large")
-        return numbers
-
-    def lane(self, order: int, start: Sequence[int], other: Sequence[int], slope: int) -> list[int]:
-        """Zigzag residuals, each added to its prediction. The caller checks their range."""
-        bits, at, short_codes = self._bits, self._at, _SHORT_CODES[order]
-        values = []
-        for a, b in zip(start, other):  # noqa: B905
-            residual, size = short_codes[bits[at : at + _WINDOW]]
-            if size:
-                at += size
-            else:
-                self._at = at
-                residual, at = _unzigzag(self.number(order, 2**63)), self._at
-            values.append(a + ((b - a) * slope + 32768 >> 16) + residual)  # chunk.along, inline
-        self._at = at
-        return values
-
-    def take(self, size: int) -> bytes:
-        """The next whole bytes, after any padding."""
-        start = (self._at + 7) >> 3
-        if start + size > len(self._data):
-            raise MalformedError("a snapshot ends too soon")
-        self._at = (start + size) << 3
-        return self._data[start : start + size]
-
-    def rest(self) -> bytes:
-        return self.take(len(self._data) - ((self._at + 7) >> 3))
-
-    def varint(self, most: int) -> int:
-        number = 0
-        for shift in range(0, 63, 7):
-            byte = self.take(1)[0]
-            number |= (byte & 127) << shift
-            if number > most:
-                break
-            if byte < 128:
-                return number
-        raise MalformedError("a number in a snapshot is too large")

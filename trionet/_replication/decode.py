@@ -7,8 +7,9 @@ from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 
 from trionet._errors import MalformedError
 from trionet._replication import chunk
-from trionet._replication.bits import HIGHEST_ORDER, UntrustedReader
+from trionet._replication.bits import HIGHEST_ORDER
 from trionet._replication.layout import ABSENT, Boxes, Layout, Row
+from trionet._replication.reader import UntrustedReader
 from trionet._replication.record import FOREVER, NEVER
 from trionet._wire.cbor import decode_untrusted
 

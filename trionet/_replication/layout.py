@@ -53,8 +53,8 @@ class Layout:
         self.smooth = [column.smooth for column in self.columns]
         if schema.axes == 3:
             self.smooth[3] = False  # which component of the rotation is largest
-        self._stepped = [column for column, smooth in enumerate(self.smooth) if not smooth]
         self._is_3d = schema.axes == 3
+        self._own_columns = list(enumerate(self.smooth))[7 if self._is_3d else 3 :]
         self.limits = [LARGEST_STEPS + 1 if c.smooth else LARGEST_INT for c in self.columns]
         self.floats = [
             numeric for numeric, _ in self.fields[2:] if numeric.smooth
@@ -105,19 +105,23 @@ class Layout:
 
     def between(self, entity_id: int, a: Row, b: Row, boxes: Boxes, share: float) -> dict[str, Any]:
         """As `mix`, for two frames. Unless it turns fast, one can mix the integers themselves."""
+        row: Any
         if self._is_3d:
-            turn: float = (
-                abs(a[4] - b[4]) + abs(a[5] - b[5]) + abs(a[6] - b[6]) if a[3] == b[3] else _SLOW
-            )
+            x, y, z, which, i, j, k = a[:7]
+            di, dj, dk = b[4] - i, b[5] - j, b[6] - k
+            slow = which == b[3] and abs(di) + abs(dj) + abs(dk) < _SLOW
+            row = [x + (b[0] - x) * share, y + (b[1] - y) * share, z + (b[2] - z) * share]
+            row += which, i + di * share, j + dj * share, k + dk * share
         else:
-            turn = abs(a[2] - b[2]) * _SLOW // self.columns[2].scale
-        if turn >= _SLOW:
+            x, y, angle = a[:3]
+            slow = abs(b[2] - angle) < self.columns[2].scale
+            row = [x + (b[0] - x) * share, y + (b[1] - y) * share, angle + (b[2] - angle) * share]
+        if not slow:
             return self.mix(
                 self.values(entity_id, a, boxes), self.values(entity_id, b, boxes), share
             )
-        row: Any = [x + (y - x) * share for x, y in zip(a, b)]  # noqa: B905
-        for column in self._stepped:
-            row[column] = a[column]
+        for n, smooth in self._own_columns:
+            row.append(a[n] + (b[n] - a[n]) * share if smooth else a[n])
         return self.values(entity_id, row, boxes)
 
     def mix(self, a: dict[str, Any], b: dict[str, Any], share: float) -> dict[str, Any]:

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 from trionet._errors import MalformedError
 from trionet._game.game import Game
 from trionet._replication import snapshot
-from trionet._replication.bits import UntrustedReader
 from trionet._replication.decode import Chunk, MissingBaseline, Version, parse_untrusted_chunk
 from trionet._replication.layout import ABSENT, OWNER, layouts_of
 from trionet._replication.publisher import history_depth
+from trionet._replication.reader import UntrustedReader
 from trionet._replication.record import NEVER
 from trionet._replication.track import PageCopy, Track, without_orphans
 

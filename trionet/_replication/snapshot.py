@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trionet._errors import MalformedError
-from trionet._replication.bits import UntrustedReader, varint
+from trionet._replication.bits import varint
 from trionet._replication.chunk import LONGEST_AGE, MOST_FRAMES
+from trionet._replication.reader import UntrustedReader
 from trionet._replication.record import NEVER
 
 LAST_TICK = 2**53
