@@ -11,6 +11,7 @@ from trionet._link.acks import Window
 from trionet._link.limits import Limits
 from trionet._link.streams import WINDOW, ReceiveStream
 from trionet._wire.cbor import encode
+from trionet._wire.packets import parse_datagram
 
 weathers = st.builds(
     Weather,
@@ -167,6 +168,55 @@ def test_an_ack_can_wait_for_the_next_input():
     assert len(delivered) == 10
     assert sum(address == SERVER for _, address, _ in pair.log) <= 41
     assert pair.server.rtt.smoothed == pytest.approx(0.04, abs=1e-4)
+
+
+def send_blocks(pair, count, size=300):
+    """Returns how many were reported delivered after each, when all of them may go unacked."""
+    delivered, counts = [], []
+    pair.client.on_body, pair.server.on_delivered = lambda *_: True, delivered.append
+    for n in range(count):
+        pair.server.state_allowance(pair.now, 0.05)
+        for datagram in pair.server.seal_state([(bytes(size), n)], pair.now, relaxed=True):
+            pair.transmit(datagram, CLIENT)
+        pair.run(2 * pair.weather.delay + 0.01)
+        counts.append(len(delivered))
+    return counts
+
+
+def test_no_two_blocks_in_a_row_go_without_an_ack_and_none_does_behind_a_queue():
+    pair = Pair().connect()
+    assert send_blocks(pair, 6) == [0, 2, 2, 4, 4, 6]
+    pair.weather.delay += 0.03
+    assert send_blocks(pair, 6) == [0, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("spare", [0, 10, 27, 28])
+def test_an_ack_that_rides_unasked_never_takes_a_datagram_past_the_mtu(spare):
+    pair = Pair().connect()
+    assert send_blocks(pair, 40, pair.server.body_room - spare)[-1] >= 39
+    assert max(len(data) for _, _, data in pair.log) <= 1200
+
+
+def test_time_spent_unread_is_in_neither_ends_round_trip():
+    pair, stamps = Pair().connect(), []
+    pair.server.on_time = lambda _, arrived: stamps.append(pair.now - arrived)
+    pair.client.on_body, receive = lambda *_: True, pair.server.receive
+    pair.weather.delay = 0.0
+
+    def serve_late(data):
+        pair.now += 0.015
+        receive(*parse_datagram(data)[3:], len(data), CLIENT, pair.now, 0.015)
+
+    pair.serve = serve_late
+    for _ in range(60):
+        pair.send(pair.client, Chat(text="up"))
+        pair.run(0.05)
+        pair.server.send_body(b"down")
+        pair.run(0.05)
+        pair.client.send_time((1,), pair.now)
+        pair.run(0.05)
+    assert pair.client.rtt.smoothed < 0.001 > pair.server.rtt.smoothed
+    assert stamps == pytest.approx([0.015] * 60)
 
 
 @pytest.mark.parametrize("mtu", [512, 1200, 8192])

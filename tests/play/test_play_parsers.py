@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from play_stage import Keys, game_of
 
+import trionet
 from trionet._errors import MalformedError
 from trionet._play.inputs import InputBuffer, InputSender, InputType
 from trionet._play.lead import LONGEST_LEAD, Lead
@@ -67,6 +68,15 @@ def test_a_damaged_input_packet_is_refused_or_gives_valid_inputs():
             assert Keys(**dict(keys)) == keys
             assert 0 <= lag < math.inf
     assert 400 < accepted < 6000
+
+
+def test_inputs_that_only_compare_equal_are_not_taken_for_a_repeat():
+    class Aim(trionet.Input):
+        x: float = 0.0
+
+    kind = InputType(Aim, 60)
+    signs = [math.copysign(1, kind.parse_untrusted((x,)).x) for x in (0, -0.0, -0.0, 0)]
+    assert signs == [1, -1, -1, 1]
 
 
 def test_a_damaged_own_section_is_refused_or_harmless():

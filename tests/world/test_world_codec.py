@@ -1,7 +1,9 @@
 """The vectorised codec beside plain, slow twins, and the snapshot parser on spoiled input."""
 
+import itertools
 import math
 import random
+from array import array
 from collections import Counter
 
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from trionet._replication import rotation
 from trionet._replication.bits import ChunkWriter, Grid, pack
 from trionet._replication.reader import UntrustedReader
+from trionet._replication.subscriptions import Subscriptions
 
 EDGES = [2**n + d for n in (31, 32, 52, 53, 54, 61) for d in (-1, 0, 1)]
 NUMBERS = st.integers(0, 40) | st.integers(0, 2**62) | st.sampled_from(EDGES)
@@ -76,3 +79,35 @@ def test_a_spoiled_snapshot_raises_only_its_one_error():
                 spoiled[int(draw.random() ** 2 * len(spoiled))] ^= 1 << draw.randrange(8)
             outcomes[snapshot_fuzz.feed(bytes([place]) + spoiled)] += 1
     assert min(outcomes[True], outcomes[False]) > 40
+
+
+ACKS = st.tuples(st.integers(0, 12), st.sets(st.integers(0, 3)))
+
+
+@given(st.lists(st.integers(-1, 4), min_size=4, max_size=4), st.lists(st.lists(ACKS), max_size=4))
+def test_a_row_holds_the_two_newest_blocks_acked_since_it_was_opened(opened, rounds):
+    table = Subscriptions()
+    rows = [table.open(0, since) for since in opened]
+    plain = [[-1, -1] for _ in rows]
+    for acks in rounds:
+        for tick, which in sorted(acks, key=lambda ack: ack[0]):
+            table.note_ack(tick, array("q", [rows[n] for n in which]))
+            for n in which:
+                if tick > max(opened[n], plain[n][0]):
+                    plain[n] = [tick, plain[n][0]]
+        table.settle()
+        assert [[table.acked[row], table.older[row]] for row in rows] == plain
+
+
+def plain_rotation(quaternion):
+    parts = [part / math.hypot(*quaternion) for part in quaternion]
+    which = max(range(4), key=lambda n: (abs(parts[n]), n))
+    first, parts[which] = which + 4 * (parts[which] < 0), parts[3]
+    return [first, *(part * rotation.SCALE for part in parts[:3])]
+
+
+def test_rotations_agree_with_a_plain_twin_and_ties_go_to_the_later_component():
+    quaternions = [q for q in itertools.product([-2.0, -1.0, 0.0, 1.0, 2.0], repeat=4) if any(q)]
+    codes = np.zeros((4, len(quaternions)), np.int64)
+    rotation.quantise(np.array(quaternions), codes)
+    assert np.abs(codes.T - list(map(plain_rotation, quaternions))).max() < 0.501

@@ -13,7 +13,7 @@ SHORTEST_WAIT = 0.002
 
 
 class Pacer:
-    __slots__ = ("_filled_at", "_interval", "_rate", "messages", "state", "unheard")
+    __slots__ = ("_filled_at", "_interval", "_rate", "messages", "state", "strained", "unheard")
 
     def __init__(self, rate: Rate, now: float) -> None:
         self._rate = rate
@@ -21,6 +21,8 @@ class Pacer:
         self._interval = 0.0
         self.unheard = False
         """Set while no acks come, when nobody may be listening."""
+        self.strained = False
+        """Whether the last state took a good part of its bucket."""
         self.state = 0.0
         self.messages = SMALLEST_BURST
 
@@ -53,7 +55,8 @@ class Pacer:
         self.state -= size
         rate = self._rate
         full = rate.value * self._interval
-        if self.state < 0.6 * full:
+        self.strained = self.state < 0.6 * full
+        if self.strained:
             rate.wanted = True
             if self.state < 0.2 * full:
                 rate.limited = True

@@ -94,8 +94,8 @@ class Sender:
 
     def seal_state(self, now: float, body: bytes, receipt: object, relaxed: bool) -> bytes:
         """While the path shows no strain, every other block can go without an ack of its own."""
-        rtt = self._rtt
-        if relaxed and self._asked and not self.rate.wanted and rtt.latest < rtt.minimum + QUEUE:
+        rtt, pacer = self._rtt, self.pacer
+        if relaxed and self._asked and not pacer.strained and rtt.latest < rtt.minimum + QUEUE:
             self._asked, payload = False, encode(body)
         elif now < self._volunteer_at or len(body) + BODY_OVERHEAD + ACK_SIZE > self.mtu.size:
             self._asked, payload = True, _BODY_ALONE + encode(body)
@@ -103,7 +103,7 @@ class Sender:
             self._asked, payload = True, encode((body, self.acks.take(now)))
             self._volunteer_at = now + VOLUNTEER_ACK
         datagram = self._datagram(now, payload, STATE, receipt, None)
-        self.pacer.spend_on_state(len(datagram))
+        pacer.spend_on_state(len(datagram))
         return datagram
 
     def send_ack(self, now: float) -> None:

@@ -86,8 +86,9 @@ def _most_urgent(
     """Of these places in the player's rows, those that its budget allows, most urgent first."""
     table, feed, block = publisher.subscriptions, delivery.feed, delivery.block
     rows, due = joined([feed.rows]).take(places), len(places)
-    if feed.transfers.open:
-        free = ~np.isin(rows, joined([transfer.receipt.rows for transfer in feed.transfers.open]))
+    if receipts := [transfer.receipt for transfer in feed.transfers.open]:
+        under_way = [row for r in receipts for row in r.rows if table.since[row] < r.tick]
+        free = ~np.isin(rows, under_way)
         rows, places, costs = rows[free], places[free], costs[free]
     sent = table.sent.take(rows)
     # Moving things go before a costly first copy, or a repeat of what is on its way.

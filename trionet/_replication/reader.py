@@ -10,7 +10,7 @@ from trionet._errors import MalformedError
 _WINDOW = 12
 """Codes of up to this many bits are looked up in a table."""
 
-_SHIFTS = 32 - _WINDOW - np.arange(8, dtype=np.uint32)
+_SHIFTS = 32 - _WINDOW - np.arange(8, dtype=np.uint32)[:, None]
 _LONGEST_CODE = 17  # bytes
 _TOO_SOON = "a snapshot ends too soon"
 _TOO_LARGE = "a number in a snapshot is too large"
@@ -54,9 +54,9 @@ class UntrustedReader:
     def _make_windows(self) -> Sequence[int]:
         """The bits that follow each bit. Zeros after the end stop any code that runs over."""
         words = np.ndarray(len(self._data) + 3, ">u4", self._data + bytes(6), strides=(1,))
-        windows = (words[:, None] >> _SHIFTS & (1 << _WINDOW) - 1).ravel().data
-        self._windows = windows
-        return windows
+        windows = (words.astype(np.uint32) >> _SHIFTS & (1 << _WINDOW) - 1).T.astype("H", "C")
+        self._windows = windows.ravel().data
+        return self._windows
 
     def number(self, order: int, most: int) -> int:
         table = _UNSIGNED[order] if order < len(_UNSIGNED) else _table(order, False)

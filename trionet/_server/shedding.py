@@ -20,7 +20,7 @@ class Shedder:
         self._slow = self._next = 0
         self._share = 1.0
         self.spent = 0.0
-        """Seconds of work on the last block. The collector and the listeners add to it."""
+        """Seconds of work on the last block. The collector adds to it."""
 
     def choose(self, players: list[T]) -> list[T]:
         """Those who get the next block."""

@@ -1,0 +1,147 @@
+"""What keeps a server with many players cheap: fewer acks, and fewer wake-ups to read them."""
+
+import socket
+import sys
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+import trio
+from world_stage import stage
+
+import trionet
+from trionet._host import RealHost
+from trionet._transport.pump import background
+from trionet.sim import Link
+
+
+class Ship(trionet.Entity):
+    pass
+
+
+class Chat(trionet.Message):
+    pass
+
+
+GAME = trionet.Game(entities=[Ship], messages=[Chat])
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs the kernel's time stamps")
+
+
+async def datagrams_up_a_second(game, entities, **options):
+    """Besides the clock's probes."""
+    async with stage(game, **options) as s:
+        _, conn, _ = await s.join(Link(delay=0.05), timing=trionet.Timing(probe_interval=60))
+        conn.watch((0, 0, 0))
+        for _ in range(entities):
+            s.world.spawn(Ship())
+        table, random = s.world.table(Ship), s.server.random
+
+        def shake(tick):
+            table.position[:, 0] = [random.random() for _ in range(entities)]
+
+        s.each_tick(shake)
+        await s.sleep(5)
+        before = conn.stats.datagrams_received
+        await s.sleep(10)
+        return round((conn.stats.datagrams_received - before) / 10, 1)
+
+
+async def test_a_client_acks_every_other_block_and_never_needs_to_ping(autojump_clock):
+    assert await datagrams_up_a_second(GAME, 10) == 10
+
+
+async def test_every_block_is_acked_when_they_are_few_or_the_budget_is_felt(autojump_clock):
+    assert await datagrams_up_a_second(trionet.Game(entities=[Ship], send_rate=10), 10) == 10
+    assert await datagrams_up_a_second(GAME, 30, bandwidth=40_000) == 20
+
+
+async def test_players_who_leave_give_back_their_rows(autojump_clock):
+    async with stage(trionet.Game(entities=[Ship], zones=trionet.Zones(size=1, radius=3))) as s:
+        for x in range(7):
+            for y in range(7):
+                s.world.spawn(Ship(position=(x - 3, y - 3, 0)))
+        for _ in range(5):
+            client, conn, _ = await s.join()
+            conn.watch((0, 0, 0))
+            await s.sleep(0.5)
+            assert len(client.latest()) == 49
+            client.close()
+            await s.sleep(0.5)
+        assert len(s.server._publisher.subscriptions.page) < 2 * 49
+
+
+@asynccontextmanager
+async def on_loopback(players):
+    """Yields the server, a client, and the server time at which each message was handled."""
+    handled = []
+
+    async def player(conn):
+        async for _ in conn:
+            handled.append(conn.server.clock.now())
+
+    async with trionet.serve(GAME, player, port=0) as server, AsyncExitStack() as stack:
+        for _ in range(players):
+            connecting = trionet.connect(GAME, "127.0.0.1", server.port)
+            client = await stack.enter_async_context(connecting)
+        yield server, client, handled
+
+
+@on_linux
+@pytest.mark.parametrize(("players", "wait"), [(31, 0.004), (32, 1 / 60)])
+async def test_a_crowded_server_reads_at_each_tick_and_in_time_for_it(
+    autojump_clock, players, wait
+):
+    async def send_soon():
+        await trio.sleep(0.004)
+        await client.send(Chat())
+
+    async with on_loopback(players) as (server, client, handled), background() as nursery:
+        ticks = server.ticks()
+        for _ in range(30):
+            tick = await anext(ticks)
+        for count in range(1, 21):
+            nursery.start_soon(send_soon)
+            sent_in, tick = tick, await anext(ticks)
+            assert len(handled) == count
+            assert handled[-1] - sent_in.time == pytest.approx(wait, abs=1e-4)
+
+
+@on_linux
+async def test_a_crowded_server_goes_on_reading_when_its_loop_stops(autojump_clock):
+    async with on_loopback(32) as (server, client, handled):
+        ticks = server.ticks()
+        for _ in range(30):
+            await anext(ticks)
+        waits = []
+        for _ in range(10):
+            sent = server.clock.now()
+            await client.send(Chat())
+            await trio.sleep(0.047)
+            waits.append(handled.pop() - sent)
+        assert 0.005 < max(waits) <= 0.0201
+        assert waits[-3:] == pytest.approx([0, 0, 0], abs=1e-4)
+
+
+@on_linux
+async def test_a_polled_datagram_has_the_time_it_arrived_unless_the_wall_clock_stepped(monkeypatch):
+    host = RealHost()
+    listening = await host._listen(None, 0)
+
+    def stamped_before_the_wait():
+        listening.poll()
+        before = host._now()
+        sender.sendto(b"hello", ("127.0.0.1", listening.port))
+        time.sleep(0.03)
+        [(_, _, arrived)] = listening.poll()
+        assert before - 0.001 <= arrived <= host._now()
+        return arrived < before + 0.015
+
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+        try:
+            assert any(stamped_before_the_wait() for _ in range(20))
+            steps, real = iter(range(1, 1000)), time.time
+            monkeypatch.setattr(time, "time", lambda: real() + next(steps))
+            assert not stamped_before_the_wait()
+        finally:
+            monkeypatch.undo()
+            listening.close()
