@@ -18,6 +18,11 @@ RETRY_LARGER = 15.0
 
 
 class PathMtu:
+    __slots__ = (
+        "_best", "_ceiling", "_largest_lost", "_rounds", "_run", "_searching", "_sent_at", "_wait",
+        "hopeless", "probe_at", "size", "smallest_lost",
+    )  # fmt: skip
+
     def __init__(self, ceiling: int) -> None:
         self.size = self._ceiling = ceiling
         self.probe_at = math.inf

@@ -28,6 +28,11 @@ SMALLEST_SEGMENT = 16
 
 
 class Outbox:
+    __slots__ = (
+        "_counters", "_latest", "_latest_due", "_serial", "_streams", "_turn", "_unreliable",
+        "_unreliable_size", "active",
+    )  # fmt: skip
+
     def __init__(self, stream_count: int, counters: Counters) -> None:
         self._counters = counters
         self._streams = [SendStream(CONTROL_WINDOW)]

@@ -32,6 +32,13 @@ FEWEST_SAMPLES = 4
 class Rate:
     """Rates are bytes per second."""
 
+    __slots__ = (
+        "_base", "_began", "_capacity", "_capacity_before_cuts", "_ceiling", "_cuts",
+        "_last_sample", "_previous_delay", "_previous_delivery", "_rising", "_rtt", "_samples",
+        "_settling", "_severe", "_was_limited", "acked", "acked_bytes", "limited", "lost", "value",
+        "wanted",
+    )  # fmt: skip
+
     def __init__(self, rtt: RoundTrip, now: float, ceiling: float) -> None:
         self._rtt = rtt
         self._ceiling = min(ceiling, CEILING)

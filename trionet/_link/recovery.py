@@ -30,6 +30,11 @@ Sent = tuple[int, float, int, int, object, list[Cargo] | None]
 
 
 class Recovery:
+    __slots__ = (
+        "_counters", "_mtu", "_newest_receipt", "_overtaken", "_probes", "_rate", "_rtt", "_sent",
+        "in_flight", "loss", "loss_at", "next_number", "probe_at",
+    )  # fmt: skip
+
     def __init__(self, rtt: RoundTrip, rate: Rate, mtu: PathMtu, counters: Counters) -> None:
         self._rtt = rtt
         self._rate = rate

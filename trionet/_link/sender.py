@@ -39,6 +39,12 @@ VOLUNTEER_ACK = 0.7
 
 
 class Sender:
+    __slots__ = (
+        "_asked", "_body_purpose", "_counters", "_inbox", "_outbox", "_path", "_prefix", "_rtt",
+        "_seal", "_transmit", "_volunteer_at", "acks", "bodies", "mtu", "pacer", "rate", "recovery",
+        "resume_at",
+    )  # fmt: skip
+
     def __init__(
         self,
         *,

@@ -49,7 +49,6 @@ def _ignore(*_: object) -> bool:
 
 
 class Session:
-    # With this many attributes CPython would give each session a dictionary, which is slower.
     __slots__ = (
         "_acks", "_backlog", "_farewell", "_keepalive", "_last_acked", "_last_heard", "_open",
         "_pacer", "_packet_rate", "_packets_left", "_ping_at", "_quiet", "_recovery",

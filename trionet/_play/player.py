@@ -20,6 +20,11 @@ _TIDY_FROM = 64
 
 
 class Player:
+    __slots__ = (
+        "_game", "_hidden", "_home", "_owned", "_publisher", "_self_id", "_self_id_since", "_shown",
+        "_tidy_at", "feed", "followed", "inputs", "interest", "position", "serial", "steers",
+    )  # fmt: skip
+
     def __init__(self, publisher: Publisher, serial: int) -> None:
         game = self._game = publisher.game
         self._publisher = publisher

@@ -36,6 +36,11 @@ Bodies = list[tuple[bytes, Token]]
 
 
 class Feed:
+    __slots__ = (
+        "_directory", "_distances", "_player", "_row_of", "drops", "own_acked", "rows",
+        "subscriptions", "transfers", "view",
+    )  # fmt: skip
+
     def __init__(
         self, directory: Directory, subscriptions: Subscriptions, player: int, tick_rate: float
     ) -> None:
@@ -102,19 +107,9 @@ class Delivery:
     """What one player gets of one block. `plan.fill` chooses its pages and gives it their bytes."""
 
     __slots__ = (
-        "again",
-        "block",
-        "budget",
-        "centre",
-        "chunks",
-        "drops",
-        "feed",
-        "flags",
-        "followed",
-        "lean",
-        "own",
-        "rows",
-    )
+        "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "followed",
+        "lean", "own", "rows",
+    )  # fmt: skip
 
     rows: Rows
     chunks: list[bytes]

@@ -11,6 +11,8 @@ LINGER = 2.0
 
 
 class Interest:
+    __slots__ = ("_behind", "_grid", "_holds_until", "_limits", "_radius", "_view", "cell")
+
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self.cell: Cell = ()

@@ -28,6 +28,11 @@ FEWEST_ACKS = 10
 
 
 class Hosting:
+    __slots__ = (
+        "_changed", "_deliveries", "_handled", "_handling", "_host", "_offers", "_running",
+        "_server", "_supervising", "_time_sync", "conn", "peer", "player", "session", "started",
+    )  # fmt: skip
+
     def __init__(self, server: "Server", peer: Peer) -> None:
         self._server = server
         self._host = server._host

@@ -21,6 +21,11 @@ COARSE = 0.25
 
 
 class Peer:
+    __slots__ = (
+        "_changed", "_codec", "_host", "_now", "_on_ended", "_timers", "_turn", "closed",
+        "identity", "on_closed", "serial", "server_key", "session", "wake_at",
+    )  # fmt: skip
+
     def __init__(
         self,
         host: Host,
