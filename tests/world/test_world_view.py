@@ -393,25 +393,46 @@ async def test_a_player_is_in_its_view_as_soon_as_it_has_an_id(autojump_clock):
         assert client.view()[client.self_id] == me
 
 
+@pytest.mark.parametrize(("game", "sending"), [(0, 0.008), (0.011, 0.003)])
 async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
-    autojump_clock, caplog, monkeypatch
+    autojump_clock, caplog, monkeypatch, game, sending
 ):
+    """Each tick takes `game` seconds, and each player's share of a block takes `sending`."""
+
     def slowly(*args, seal=Session.seal_state):
-        autojump_clock.jump(0.008)  # 64 ms a block
+        autojump_clock.jump(sending)
         return seal(*args)
 
     async with stage(GAME) as s:
         players = [await s.join() for _ in range(8)]
         for _, conn, _ in players:
             conn.watch((0, 0, 0))
-        s.each_tick(lambda tick: None)
+        s.each_tick(lambda tick: autojump_clock.jump(game))
         monkeypatch.setattr(Session, "seal_state", slowly)
         await s.sleep(2)
         skipped, frames = s.server.stats.ticks_skipped, [s.record(c) for c, _, _ in players]
         await s.sleep(4)
         assert s.server.stats.ticks_skipped == skipped
-        assert all(80 < len(some) < 160 for some in frames)
+        assert all(80 < len(some) < 190 for some in frames)
         assert "of 8 players" in caplog.text
         monkeypatch.undo()
         await s.sleep(3)
         assert [frame.tick - frames[0][-60].tick for frame in frames[0][-60:]] == list(range(60))
+
+
+@pytest.mark.parametrize(("game", "hiccup", "sending"), [(0, 0.19, 0.003), (0.02, 0, 0.0005)])
+async def test_nobody_is_left_out_after_a_hiccup_or_for_a_slow_game(
+    autojump_clock, caplog, monkeypatch, game, hiccup, sending
+):
+    def slowly(*args, seal=Session.seal_state):
+        autojump_clock.jump(sending)
+        return seal(*args)
+
+    async with stage(GAME) as s:
+        for _ in range(8):
+            (await s.join())[1].watch((0, 0, 0))
+        s.each_tick(lambda tick: autojump_clock.jump(game + hiccup * (tick.number % 100 == 0)))
+        monkeypatch.setattr(Session, "seal_state", slowly)
+        await s.sleep(5)
+        assert "of 8 players" not in caplog.text
+        assert bool(s.server.stats.ticks_skipped) == bool(game)

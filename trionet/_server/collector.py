@@ -29,6 +29,7 @@ class Collector(Ticker):
         self._open: Tick | None = None
         self._block: Block | None = None
         self._block_number = -1
+        self._late = 0.0  # how late the last tick began
         self._block_ready = server._host._signal()
 
     async def run(self) -> None:
@@ -48,7 +49,7 @@ class Collector(Ticker):
         tick = self._open = self.pacer.poll(now)
         if tick is None:
             return None
-        server._tick = tick.number
+        server._tick, self._late = tick.number, now - tick.time
         if tick.skipped and (count := self.pacer.overload(now)):
             server._log.warning(
                 now, "overload", "the server is overloaded, and skipped %d ticks", count
@@ -97,7 +98,8 @@ class Collector(Ticker):
         everyone = [h for h in self._server._hostings if h.session.close_reason is None]
         burst = self._server._listener.burst
         self.shedder.spent, burst.spent = self.shedder.spent + burst.spent, 0.0
-        hostings = self.shedder.choose(everyone)
+        skipped = self.pacer.skipped / self._game.tick_rate
+        hostings = self.shedder.choose(everyone, self._late, skipped)
         if len(hostings) < len(everyone):
             self._server._log.warning(now, SHEDDING, SHEDDING, len(hostings), len(everyone))
         players = [hosting.player for hosting in hostings]
