@@ -3,7 +3,6 @@
 import itertools
 import math
 import random
-from array import array
 from collections import Counter
 
 import numpy as np
@@ -14,7 +13,7 @@ from hypothesis import strategies as st
 from trionet._replication import rotation
 from trionet._replication.bits import ChunkWriter, Grid, pack
 from trionet._replication.reader import UntrustedReader
-from trionet._replication.subscriptions import Subscriptions
+from trionet._replication.subscriptions import Subscriptions, packed
 
 EDGES = [2**n + d for n in (31, 32, 52, 53, 54, 61) for d in (-1, 0, 1)]
 NUMBERS = st.integers(0, 40) | st.integers(0, 2**62) | st.sampled_from(EDGES)
@@ -91,7 +90,7 @@ def test_a_row_holds_the_two_newest_blocks_acked_since_it_was_opened(opened, rou
     plain = [[-1, -1] for _ in rows]
     for acks in rounds:
         for tick, which in sorted(acks, key=lambda ack: ack[0]):
-            table.note_ack(tick, array("q", [rows[n] for n in which]))
+            table.note_ack(tick, packed(rows[n] for n in which))
             for n in which:
                 if tick > max(opened[n], plain[n][0]):
                     plain[n] = [tick, plain[n][0]]

@@ -181,7 +181,7 @@ async def test_a_client_that_stops_acking_costs_no_more_as_time_goes_on(autojump
             await s.sleep(10)
             sent.append(conn.stats.bytes_sent - before)
         assert max(sent[2:]) < 1.1 * sent[1] < 300_000
-        assert len(conn._player.feed.rows) < 50
+        assert len(conn._player.feed._row_of) < 50
         host.impair(LAN)
         await s.sleep(5)
         assert len(s.world) - len(client.latest()) <= 3

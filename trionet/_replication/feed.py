@@ -3,11 +3,6 @@
 A page that leaves the view is sent as an empty chunk until that is acknowledged.
 """
 
-from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from trionet._replication import snapshot
@@ -16,19 +11,14 @@ from trionet._replication.chunk import Block, empty_chunk
 from trionet._replication.pages import Box, Cell, Directory, Page
 from trionet._replication.record import NEVER, Record
 from trionet._replication.store import Ints
-from trionet._replication.subscriptions import Rows, Subscriptions, joined
+from trionet._replication.subscriptions import ROW_SIZE, Rows, Subscriptions, packed, unpacked
 from trionet._replication.transfer import Piece, Transfers
 
+Receipt = tuple[int, bool, tuple[int, ...], Rows]
+"""What the client has once a body is acknowledged: the tick, its own section, drops, and pages.
 
-@dataclass(slots=True)
-class Receipt:
-    """What the client has, once a body is acknowledged."""
-
-    tick: int
-    own: bool
-    drops: Sequence[int]
-    rows: Rows
-
+A plain tuple of plain values, which the garbage collector forgets while it waits for the ack.
+"""
 
 Token = Receipt | Piece[Receipt]
 Bodies = list[tuple[bytes, Token]]
@@ -50,7 +40,7 @@ class Feed:
         self._player = player
         self._row_of: dict[Page, int] = {}
         self._distances: tuple[Cell, Ints] | None = None
-        self.rows: Rows = array("q")  # in `subscriptions`
+        self.rows: Rows = b""  # in `subscriptions`
         self.drops: dict[int, int] = {}  # pages that left the view, and when
         self.view: Box | None = None
         self.own_acked = NEVER  # the newest block whose own section arrived
@@ -71,12 +61,12 @@ class Feed:
                 row = row_of[page] = table.open(number, block.previous)
                 if self.drops.pop(number, None) is not None:
                     table.sent[row] = block.previous  # the client may still hold it
-        self.rows, self._distances = array("q", row_of.values()), None
+        self.rows, self._distances = packed(row_of.values()), None
 
     def close(self) -> None:
-        for row in self.rows:
+        for row in self._row_of.values():
             self.subscriptions.close(row)
-        self._row_of, self.rows, self.view = {}, array("q"), None
+        self._row_of, self.rows, self.view = {}, b"", None
 
     def distances(self, centre: Cell) -> Ints:
         """How many zones from `centre` each of `rows` is."""
@@ -90,16 +80,16 @@ class Feed:
         return [self._row_of[page] for page in pages if page in self._row_of]
 
     def delivered(self, token: Token) -> None:
-        receipt = token if isinstance(token, Receipt) else self.transfers.delivered(token)
+        receipt = self.transfers.delivered(token) if isinstance(token, Piece) else token
         if receipt is None:
             return
-        tick = receipt.tick
-        if receipt.rows:
-            self.subscriptions.note_ack(tick, receipt.rows)
-        for number in receipt.drops:
+        tick, own, drops, rows = receipt
+        if rows:
+            self.subscriptions.note_ack(tick, rows)
+        for number in drops:
             if self.drops.get(number, tick + 1) <= tick:
                 del self.drops[number]
-        if receipt.own and tick > self.own_acked:
+        if own and tick > self.own_acked:
             self.own_acked = tick
 
 
@@ -148,21 +138,18 @@ class Delivery:
         body = snapshot.whole(start, self.flags, b"".join(items))
         if len(body) > room or self.flags & snapshot.PARTIAL:
             return [*self.again, *self._split(start, items, room)]
-        return [*self.again, (body, Receipt(block.tick, own is not None, self.drops, self.rows))]
+        return [*self.again, (body, (block.tick, own is not None, self.drops, self.rows))]
 
     def _split(self, start: bytes, items: list[bytes], room: int) -> Bodies:
-        tick, table, rows = self.block.tick, self.feed.subscriptions, joined([self.feed.rows])
+        tick, table, rows = self.block.tick, self.feed.subscriptions, unpacked(self.feed.rows)
         settled = np.maximum(table.acked.take(rows), table.since.take(rows)).min(initial=tick)
-        first_row = len(items) - len(self.rows)
+        first_row = len(items) - len(self.chunks)
         first_drop = first_row - len(self.drops)
         result: Bodies = []
         for group, bodies in snapshot.split(start, self.flags, tick - int(settled), items, room):
-            receipt = Receipt(
-                tick,
-                group.start < first_drop,
-                _within(self.drops, first_drop, group),
-                _within(self.rows, first_row, group),
-            )
+            drops = self.drops[_within(group, first_drop)]
+            its_rows = self.rows[_within(group, first_row, ROW_SIZE)]
+            receipt = tick, group.start < first_drop, drops, its_rows
             if len(bodies) == 1:
                 result.append((bodies[0], receipt))
             else:
@@ -170,5 +157,6 @@ class Delivery:
         return result
 
 
-def _within(items: Any, first: int, group: range) -> Any:
-    return items[max(group.start - first, 0) : max(group.stop - first, 0)]
+def _within(group: range, first: int, size: int = 1) -> slice:
+    """The group's share of the items from `first` on, when each takes `size` places."""
+    return slice(max(group.start - first, 0) * size, max(group.stop - first, 0) * size)

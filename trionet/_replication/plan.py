@@ -7,9 +7,9 @@ Rules:
   pages are sent, then the others by how long they have waited over how far away they are.
 """
 
-from array import array
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from trionet._replication.chunk import Block
 from trionet._replication.feed import Delivery
 from trionet._replication.publisher import Publisher
 from trionet._replication.store import Ints
-from trionet._replication.subscriptions import joined
+from trionet._replication.subscriptions import ROW_SIZE, joined, unpacked
 
 _DEFERRAL = 4
 
@@ -28,33 +28,37 @@ def fill(publisher: Publisher, block: Block, deliveries: Sequence[Delivery]) -> 
     """Give each delivery its rows and their chunks."""
     table = publisher.subscriptions
     table.settle()
-    followed = [delivery.feed.rows for delivery in deliveries]
-    rows, edges = joined(followed), [0, *accumulate(map(len, followed))]
+    rows, counts = joined([delivery.feed.rows for delivery in deliveries])
+    firsts = _running(counts)
     due, costs = _due(publisher, block, rows)  # places in `rows`, and bytes
-    ends = due.searchsorted(edges)
-    totals = np.diff(np.concatenate([[0], costs.cumsum()]).take(ends)).tolist()
-    for delivery, total in zip(deliveries, totals, strict=True):
-        delivery.lean = total > delivery.budget
-    stops: list[int] = ends.tolist()
-    lean: Ints | int = 0
-    if any([delivery.lean for delivery in deliveries]):  # noqa: C419
-        shares = [due[stops[n] : stops[n + 1]] for n in range(len(deliveries))]
-        for n, delivery in enumerate(deliveries):
-            if delivery.lean:
-                places, its_costs = shares[n] - edges[n], costs[stops[n] : stops[n + 1]]
-                shares[n] = _most_urgent(publisher, delivery, places, its_costs) + edges[n]
-        due, sizes = np.concatenate(shares), list(map(len, shares))
-        stops = [0, *accumulate(sizes)]
-        lean = np.array([delivery.lean for delivery in deliveries], np.int64).repeat(sizes)
+    edges = due.searchsorted(firsts)  # where each delivery's share of `due` starts, then the end
+    totals = _running(costs).take(edges)
+    lean = totals[1:] - totals[:-1] > [delivery.budget for delivery in deliveries]
+    if lean.any():
+        shares = np.split(due, edges[1:-1])
+        for n in lean.nonzero()[0].tolist():
+            places, its_costs = shares[n] - firsts[n], costs[edges[n] : edges[n + 1]]
+            shares[n] = _most_urgent(publisher, deliveries[n], places, its_costs) + firsts[n]
+            deliveries[n].lean = True
+        due, edges = np.concatenate(shares), _running(np.array(list(map(len, shares))))
 
     rows = rows.take(due)
     table.sent[rows] = block.tick
+    baselines = table.acked.take(rows), table.older.take(rows)
     chunks = publisher.encode(
-        block, table.page.take(rows), table.acked.take(rows), table.older.take(rows), lean
+        block, table.page.take(rows), *baselines, lean.repeat(edges[1:] - edges[:-1])
     )
-    every_row = array("q", rows.tobytes())
-    for delivery, start, stop in zip(deliveries, stops, stops[1:], strict=False):
-        delivery.rows, delivery.chunks = every_row[start:stop], chunks[start:stop]
+    every_row = rows.tobytes()
+    for delivery, (start, stop) in zip(deliveries, pairwise(edges.tolist()), strict=True):
+        delivery.rows = every_row[start * ROW_SIZE : stop * ROW_SIZE]
+        delivery.chunks = chunks[start:stop]
+
+
+def _running(numbers: NDArray[Any]) -> NDArray[Any]:
+    """0, then the sum so far after each."""
+    totals = np.zeros(len(numbers) + 1, numbers.dtype)
+    numbers.cumsum(out=totals[1:])
+    return totals
 
 
 def _due(publisher: Publisher, block: Block, rows: Ints) -> tuple[Ints, NDArray[np.float64]]:
@@ -85,10 +89,11 @@ def _most_urgent(
 ) -> Ints:
     """Of these places in the player's rows, those that its budget allows, most urgent first."""
     table, feed, block = publisher.subscriptions, delivery.feed, delivery.block
-    rows, due = joined([feed.rows]).take(places), len(places)
+    rows, due = unpacked(feed.rows).take(places), len(places)
     if receipts := [transfer.receipt for transfer in feed.transfers.open]:
-        under_way = [row for r in receipts for row in r.rows if table.since[row] < r.tick]
-        free = ~np.isin(rows, under_way)
+        under_way, counts = joined([its_rows for *_, its_rows in receipts])
+        ticks = np.repeat([tick for tick, *_ in receipts], counts)
+        free = ~np.isin(rows, under_way[table.since.take(under_way) < ticks])
         rows, places, costs = rows[free], places[free], costs[free]
     sent = table.sent.take(rows)
     # Moving things go before a costly first copy, or a repeat of what is on its way.

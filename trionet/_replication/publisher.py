@@ -112,7 +112,7 @@ class Publisher:
         )
 
     def encode(
-        self, block: Block, pages: Ints, acked: Ints, older: Ints, lean: Ints | int
+        self, block: Block, pages: Ints, acked: Ints, older: Ints, lean: NDArray[np.bool_]
     ) -> list[bytes]:
         """The chunk of the newest block for each page, given the two blocks that a client has."""
         if not len(pages):

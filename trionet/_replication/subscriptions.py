@@ -3,21 +3,17 @@
 A row is one player and one page. Every column holds the ticks of blocks.
 """
 
-from array import array
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from trionet._replication.record import NEVER
 from trionet._replication.store import Ints, widened
 
-if TYPE_CHECKING:
-    Rows = array[int]
-else:
-    Rows = array
-"""Row numbers. Unlike numpy's arrays, these are cheap to slice and join by the hundred."""
+Rows = bytes
+"""Row numbers, packed. Unlike arrays, these are cheap to slice and join by the hundred."""
 
+ROW_SIZE = 8
 _FIRST_CAPACITY = 64
 
 
@@ -55,8 +51,8 @@ class Subscriptions:
     def settle(self) -> None:
         if not self._acked_ticks:
             return
-        rows = joined(self._acked_rows)
-        ticks = np.array(self._acked_ticks).repeat(list(map(len, self._acked_rows)))
+        rows, counts = joined(self._acked_rows)
+        ticks = np.array(self._acked_ticks).repeat(counts)
         self._acked_ticks, self._acked_rows = [], []
         before = self.acked.take(rows)
         # An ack from before `since` was for the row's last use.
@@ -72,5 +68,15 @@ class Subscriptions:
         self._free += reversed(range(size, self._table.shape[1]))
 
 
-def joined(rows: Iterable[Rows]) -> Ints:
-    return np.frombuffer(b"".join(rows), np.int64)
+def packed(rows: Iterable[int]) -> Rows:
+    return np.fromiter(rows, np.int64).tobytes()
+
+
+def unpacked(rows: Rows) -> Ints:
+    return np.frombuffer(rows, np.int64)
+
+
+def joined(groups: Sequence[Rows]) -> tuple[Ints, Ints]:
+    """All their rows, and how many each has."""
+    sizes = np.fromiter(map(len, groups), np.int64, len(groups))
+    return unpacked(b"".join(groups)), sizes // ROW_SIZE

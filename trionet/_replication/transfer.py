@@ -24,7 +24,10 @@ class Transfer(Generic[R]):
     sent: int
 
 
-Piece = tuple[Transfer[R], int]
+@dataclass(slots=True)
+class Piece(Generic[R]):
+    transfer: Transfer[R]
+    index: int
 
 
 class Transfers(Generic[R]):
@@ -36,7 +39,7 @@ class Transfers(Generic[R]):
     def begin(self, receipt: R, bodies: list[bytes], tick: int) -> Iterator[tuple[bytes, Piece[R]]]:
         transfer = Transfer(receipt, dict(enumerate(bodies)), tick, tick)
         self.open = [*self.open[1 - MOST_TRANSFERS :], transfer]
-        return ((body, (transfer, index)) for index, body in enumerate(bodies))
+        return ((body, Piece(transfer, index)) for index, body in enumerate(bodies))
 
     def due(self, tick: int, budget: int) -> list[tuple[bytes, Piece[R]]]:
         """The pieces to send again, up to about `budget` bytes."""
@@ -45,12 +48,12 @@ class Transfers(Generic[R]):
         for transfer in self.open:
             if budget > 0 and tick - transfer.sent >= self._retry:
                 transfer.sent = tick
-                pieces += [(body, (transfer, index)) for index, body in transfer.missing.items()]
+                pieces += [(body, Piece(transfer, n)) for n, body in transfer.missing.items()]
                 budget -= sum(map(len, transfer.missing.values()))
         return pieces
 
     def delivered(self, piece: Piece[R]) -> R | None:
         """The receipt, if this was the last piece missing."""
-        transfer, index = piece
-        last = transfer.missing.pop(index, None) is not None and not transfer.missing
+        transfer = piece.transfer
+        last = transfer.missing.pop(piece.index, None) is not None and not transfer.missing
         return transfer.receipt if last else None

@@ -115,6 +115,7 @@ class Hosting:
                     burst.add(peer, delivery.bodies(session.body_room), relaxed)
                     for hook in server._delivery_hooks:
                         hook(delivery)
+                del delivery  # or it grows old enough to bring on a full garbage collection
         except trio.Cancelled:
             # One of the game's tasks failed, and the handler must get to know.
             if not self._supervising.cancel_called:

@@ -49,8 +49,9 @@ class _Tally:
         directory = self._publisher.directory
         sizes = np.zeros(len(directory.layout), np.int64)
         sizes[list(directory.pages)] = [len(page.weights) for page in directory.pages.values()]
-        entities = sizes.take(self._publisher.subscriptions.page.take(joined(rows)))
-        self.updates += int(entities @ np.repeat(repeats, list(map(len, rows))))
+        every_row, counts = joined(rows)
+        entities = sizes.take(self._publisher.subscriptions.page.take(every_row))
+        self.updates += int(entities @ np.repeat(repeats, counts))
         self.blocks += len(self._sent)
         self._sent.clear()
 
