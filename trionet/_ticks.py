@@ -76,9 +76,9 @@ class Ticker(ABC):
                 # Even when the tick is overdue, so that catching up never starves the network.
                 await self._host._sleep_until(self.wake_at())
                 if self.read_network():
-                    # Twice, as trio shuffles: what a message does must make this pass's frame.
-                    await trio.lowlevel.checkpoint()
-                    await trio.lowlevel.checkpoint()
+                    # Handlers act, then their answers leave. One more turn, as trio shuffles.
+                    for _ in range(3):
+                        await trio.lowlevel.checkpoint()
                 if self.ended():
                     raise StopAsyncIteration
                 if tick := self.begin():

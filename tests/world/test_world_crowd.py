@@ -78,6 +78,7 @@ async def on_loopback(players):
     async def player(conn):
         async for _ in conn:
             handled.append(conn.server.clock.now())
+            await conn.send(Chat())
 
     async with trionet.serve(GAME, player, port=0) as server, AsyncExitStack() as stack:
         for _ in range(players):
@@ -103,6 +104,7 @@ async def test_a_crowded_server_reads_at_each_tick_and_in_time_for_it(
             nursery.start_soon(send_soon)
             sent_in, tick = tick, await anext(ticks)
             assert len(handled) == count
+            assert not server.connections[-1]._peer.session.outbox.active, "the answer has left"
             assert handled[-1] - sent_in.time == pytest.approx(wait, abs=1e-4)
 
 
