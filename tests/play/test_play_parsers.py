@@ -79,6 +79,15 @@ def test_inputs_that_only_compare_equal_are_not_taken_for_a_repeat():
     assert signs == [1, -1, -1, 1]
 
 
+def test_a_list_that_the_game_empties_is_whole_again_in_the_next_input():
+    class Held(trionet.Input):
+        keys: list[int] = []
+
+    kind = InputType(Held, 60)
+    kind.parse_untrusted(((1, 2),)).keys.clear()
+    assert kind.parse_untrusted(((1, 2),)).keys == [1, 2]
+
+
 def test_a_damaged_own_section_is_refused_or_harmless():
     accepted, lead = 0, Lead(60, 20, 0.05)
     for data in mutations(list(OWN), 4000):

@@ -1,5 +1,6 @@
 """What keeps a server with many players cheap: fewer acks, and fewer wake-ups to read them."""
 
+import contextvars
 import socket
 import sys
 import time
@@ -10,7 +11,7 @@ import trio
 from world_stage import stage
 
 import trionet
-from trionet._host import RealHost
+from trionet._host import RealHost, udp
 from trionet._transport.pump import background
 from trionet.sim import Link
 
@@ -124,6 +125,29 @@ async def test_a_crowded_server_goes_on_reading_when_its_loop_stops(autojump_clo
         assert waits[-3:] == pytest.approx([0, 0, 0], abs=1e-4)
 
 
+async def test_handlers_never_inherit_the_context_of_the_games_loop(autojump_clock):
+    in_loop, seen = contextvars.ContextVar("in_loop", default=False), []
+
+    async def player(conn):
+        seen.append(in_loop.get())
+        await trio.sleep_forever()
+
+    async def loop():
+        in_loop.set(True)
+        async for _ in server.ticks():
+            pass
+
+    async with (
+        trionet.serve(GAME, player, port=0, grace=0) as server,
+        background() as nursery,
+        AsyncExitStack() as stack,
+    ):
+        nursery.start_soon(loop)
+        for _ in range(34):
+            await stack.enter_async_context(trionet.connect(GAME, "127.0.0.1", server.port))
+    assert seen == [False] * 34
+
+
 @on_linux
 async def test_a_polled_datagram_has_the_time_it_arrived_unless_the_wall_clock_stepped(monkeypatch):
     host = RealHost()
@@ -144,6 +168,14 @@ async def test_a_polled_datagram_has_the_time_it_arrived_unless_the_wall_clock_s
             steps, real = iter(range(1, 1000)), time.time
             monkeypatch.setattr(time, "time", lambda: real() + next(steps))
             assert not stamped_before_the_wait()
+
+            # A step while more than a batch is waiting.
+            monkeypatch.setattr(udp, "BATCH", 1)
+            monkeypatch.setattr(time, "time", lambda: real() + 3600)
+            before = host._now()
+            for _ in range(3):
+                sender.sendto(b"hello", ("127.0.0.1", listening.port))
+            assert all(listening.poll()[0][2] >= before for _ in range(3))
         finally:
             monkeypatch.undo()
             listening.close()

@@ -28,6 +28,7 @@ POLLING_ENDS = 0.25
 _SO_TIMESTAMP = 29  # Linux's, which Python does not name
 _TIMEVAL = struct.Struct("ll")
 _ROOM_FOR_STAMP = 64
+_SLIP = 0.001
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class RealSocket(Socket):
             raise
         self._port: int = self._socket.getsockname()[1]
         self._stamped: bool | None = None  # unknown until the first poll
-        self._polled_at = self._read_at = self._read_by = -math.inf
+        self._polled_at = self._read_at = self._read_by = self._emptied_at = -math.inf
         self._wall_offset = math.inf
         self._standing_by = trio.CancelScope()
 
@@ -108,14 +109,17 @@ class RealSocket(Socket):
         wall, now = time.time(), self._now()
         # Stamps are on the wall clock. They say nothing if it has slipped against ours.
         offset, before = wall - now, self._wall_offset
-        self._wall_offset, steady = offset, abs(offset - before) < 0.001
+        self._wall_offset, steady = offset, abs(offset - before) < _SLIP
+        earliest = self._emptied_at - _SLIP
         batch: list[Datagram] = []
         for data, notes, _, address in messages:
             arrived = now
             if steady and notes and len(notes[0][2]) == _TIMEVAL.size:
                 seconds, microseconds = _TIMEVAL.unpack(notes[0][2])
                 arrived = seconds - offset + microseconds / 1e6
-            batch.append((data, address, arrived if arrived < now else now))
+            batch.append((data, address, arrived if earliest < arrived < now else now))
+        if len(batch) < BATCH:
+            self._emptied_at = now
         filling = (now - self._read_at) * MOST_UNREAD / len(batch) if batch else math.inf
         wait = 0.0 if len(batch) == BATCH else min(filling, LONGEST_UNREAD)
         self._read_at, self._read_by = now, now + wait

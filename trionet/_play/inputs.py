@@ -8,6 +8,7 @@ fields reset. After `HOLD_SECONDS` with no news it is `Input()`.
 import math
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StrictInt, TypeAdapter
@@ -93,12 +94,16 @@ class InputType:
 
     def parse_untrusted(self, plain: tuple[Any, ...]) -> Input:
         spelling = repr(plain)  # unlike equality, this tells 0 from -0.0 and False
-        if spelling != self._last_parsed[0]:
-            try:
-                self._last_parsed = spelling, self._validate(plain)
-            except Exception:  # a game's own validator may raise anything
-                raise MalformedError(f"not a valid {self.cls.__name__}") from None
-        return self._last_parsed[1]
+        if spelling == self._last_parsed[0]:
+            return self._last_parsed[1]
+        try:
+            input = self._validate(plain)
+        except Exception:  # a game's own validator may raise anything
+            raise MalformedError(f"not a valid {self.cls.__name__}") from None
+        with suppress(TypeError):
+            hash(input)  # one with a list in it can be changed, so ticks must not share it
+            self._last_parsed = spelling, input
+        return input
 
     def _validate(self, plain: Sequence[Any]) -> Input:
         # Not strictly, whatever the class says: the wire has no enums, and one kind of array.

@@ -1,5 +1,6 @@
 """A server's endpoint: one socket, the gate in front of it, and the peers behind."""
 
+import contextvars
 import errno
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -65,6 +66,7 @@ class Listener:
         self._peers = self._roster.peers
         self._gate = Gate(key, settings.limits, host._secret, self._counters, self._roster)
         self._accepting = True
+        self._context = contextvars.copy_context()  # for handlers to inherit, whoever polls
         nursery.start_soon(self._timers.run)
         nursery.start_soon(read_forever, host, socket, self._counters, self._on_batch)
 
@@ -76,7 +78,7 @@ class Listener:
 
     def poll(self) -> bool:
         """Read the socket now, as `Socket.poll` does. Returns whether tasks may have been woken."""
-        return self._on_batch(self._socket.poll())
+        return self._context.run(self._on_batch, self._socket.poll())
 
     def close(self, reason: str = SHUTDOWN) -> None:
         """Admit nobody more, and start to close every connection."""
