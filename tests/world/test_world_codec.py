@@ -6,10 +6,12 @@ import random
 from collections import Counter
 
 import numpy as np
+import pytest
 import snapshot_fuzz
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trionet._errors import MalformedError
 from trionet._replication import rotation
 from trionet._replication.bits import ChunkWriter, Grid, pack
 from trionet._replication.reader import UntrustedReader
@@ -51,6 +53,34 @@ def test_the_writer_agrees_with_a_plain_one_and_the_reader_undoes_it(chunks, dat
         one, many = UntrustedReader(data), UntrustedReader(data)
         for number, order in pairs:
             assert [one.number(order, 2**63)] == many.numbers(1, order, 2**63) == [number]
+
+
+def plain_numbers(data, order):
+    """Every whole code in `data`, up to the first that is too long to be a number of ours."""
+    text, numbers = "".join(f"{byte:08b}" for byte in data), []
+    while "1" in text and (size := 2 * text.index("1") + order + 1) <= min(len(text), 127):
+        numbers.append(int(text[:size], 2) - 2**order)
+        text = text[size:]
+    return numbers
+
+
+@given(st.lists(st.sampled_from([0, 0, 1, 128]) | st.integers(0, 255), max_size=15), st.data())
+def test_the_reader_reads_any_bytes_as_a_plain_one_does_and_never_past_their_end(octets, data):
+    order = data.draw(st.integers(0, 14))
+    numbers = plain_numbers(octets, order)
+
+    def lane(reader, count):
+        signed = reader.lane(order, [0] * count, [0] * count, 0)
+        return [2 * n if n >= 0 else -2 * n - 1 for n in signed]
+
+    for read in (
+        lane,
+        lambda reader, count: reader.numbers(count, order, 2**127),
+        lambda reader, count: [reader.number(order, 2**127) for _ in range(count)],
+    ):
+        assert read(UntrustedReader(bytes(octets)), len(numbers)) == numbers
+        with pytest.raises(MalformedError):
+            read(UntrustedReader(bytes(octets)), len(numbers) + data.draw(st.integers(1, 3)))
 
 
 PART = st.sampled_from([0.0, 1.0, -1.0, 0.5]) | st.floats(-1e6, 1e6)
