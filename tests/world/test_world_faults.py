@@ -6,6 +6,10 @@ import pytest
 from world_stage import LAN, same_rotation, stage
 
 import trionet
+from trionet._play.player import Player, prepare
+from trionet._replication.frames import FrameCursor
+from trionet._replication.publisher import Publisher
+from trionet._replication.replica import Replica
 from trionet.sim import Link
 
 
@@ -210,3 +214,26 @@ async def test_ticks_and_ids_pass_32_bits(autojump_clock):
             await s.sleep(0.5)
             assert client.view()[ship.id] == ship
         assert sorted(client.view()) == list(range(2**32 - 1, 2**32 + 3))
+
+
+def test_an_entity_whose_new_page_was_lost_is_not_removed_before_it_was_out_of_sight():
+    publisher, replica = Publisher(GAME, print), Replica(GAME, 1)
+    player, cursor = Player(publisher, 1), FrameCursor(replica, 60)
+    player.position = [0.5, 0.0, 0.5]
+    publisher.world.spawn(Ship(position=(1, 0, 1)))
+    rover = publisher.world.spawn(Ship(position=(2, 0, 1)))
+
+    def block(tick, x, *, room=1000, arriving=slice(None)):
+        rover.position = (x, 0, 1)
+        publisher.commit(tick)
+        player.look(cut := publisher.cut())
+        for body, receipt in prepare(publisher, cut, [player], [9999])[0].bodies(room)[arriving]:
+            assert replica.receive_untrusted(body)
+            player.feed.delivered(receipt)
+
+    block(0, 2)
+    rover.health = 2**60  # so that its new page needs a datagram of its own
+    block(1, 40, room=26, arriving=slice(1))  # only the page that it left
+    block(58, 500)
+    seen = {frame.tick: rover.id in frame.entities for frame in iter(cursor.poll, None)}
+    assert seen == {0: True, 1: True, 58: False}

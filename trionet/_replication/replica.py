@@ -198,7 +198,8 @@ class Replica:
             if last <= settled or self._blocks_heard - heard > self._stray_blocks:
                 del self._strays[entity_id]
                 track = self._gone[entity_id] = self.tracks[entity_id]
-                track.end(first)
+                # If only a later block shows that it is gone, it may have been in sight until then.
+                track.end(header.ticks[0] if last < settled == tick else first)
         for old in sorted(self._blocks):
             if old < tick or (old == tick and whole):
                 self._publish(self._blocks[old][0])
