@@ -16,6 +16,7 @@ _TOO_SOON = "a snapshot ends too soon"
 _TOO_LARGE = "a number in a snapshot is too large"
 
 _Table = list[tuple[int, int]]
+_ALL_CUT = [(0, 0)] * (1 << _WINDOW)
 
 
 def _unzigzag(number: int) -> int:
@@ -25,7 +26,7 @@ def _unzigzag(number: int) -> int:
 @cache
 def _table(order: int, signed: bool) -> _Table:
     """For each window, the number that it starts with and its length, which is 0 if it is cut."""
-    table = [(0, 0)] * (1 << _WINDOW)
+    table = _ALL_CUT.copy() if order < _WINDOW else _ALL_CUT
     for size in range(order + 1, _WINDOW + 1, 2):
         least, spare = 1 << (size + order) // 2, _WINDOW - size
         for code in range(least, 2 * least):
