@@ -393,9 +393,9 @@ async def test_a_player_is_in_its_view_as_soon_as_it_has_an_id(autojump_clock):
         assert client.view()[client.self_id] == me
 
 
-@pytest.mark.parametrize(("game", "sending"), [(0, 0.008), (0.011, 0.003)])
+@pytest.mark.parametrize(("game", "sending", "most"), [(0, 0.008, 160), (0.011, 0.003, 190)])
 async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
-    autojump_clock, caplog, monkeypatch, game, sending
+    autojump_clock, caplog, monkeypatch, game, sending, most
 ):
     """Each tick takes `game` seconds, and each player's share of a block takes `sending`."""
 
@@ -413,7 +413,7 @@ async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
         skipped, frames = s.server.stats.ticks_skipped, [s.record(c) for c, _, _ in players]
         await s.sleep(4)
         assert s.server.stats.ticks_skipped == skipped
-        assert all(80 < len(some) < 190 for some in frames)
+        assert all(80 < len(some) < most for some in frames)
         assert "of 8 players" in caplog.text
         monkeypatch.undo()
         await s.sleep(3)

@@ -23,8 +23,8 @@ class TimeSync:
 
     def _on_time(self, frame: TimeFrame, arrived: float) -> None:
         # A probe is answered on the spot: waking the task first would only add to its hold time.
-        now, origin = self._clock.now(), self._clock._origin
-        if reply := self._service.receive(frame, arrived - origin, now):
-            self._peer.session.send_time(reply, now + origin)
+        arrived = self._clock._from_local(arrived)
+        if reply := self._service.receive(frame, arrived, self._clock.now()):
+            self._peer.send_time(*reply)
         else:
             self._changed.notify()
