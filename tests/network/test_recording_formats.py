@@ -272,7 +272,7 @@ def test_doubt_names_the_option_that_settles_it(read, content, name, value, firs
         ("Dear diary\n", {}, "no rows of numbers"),
         (b"\x00\x01\x02" + bytes(range(256)), {}, "not text"),
         (b"PK\x03\x04", {}, "save the sheet as CSV"),
-        (gzip.compress(b"1\n" * 99)[:-12], {}, "gzip"),
+        (gzip.compress(b"1\n" * 99, mtime=0)[:-12], {}, "gzip"),
         ("t,rtt\n0,20\n1,2O\n2,20\n3,21\n", {}, "line 3: '2o' in 'rtt' is not a number"),
         ("#DIV/0!\n20\n19\n21\n", {}, "line 1"),
         ('t,rtt\n0,20\n1,"1,500"\n2,20\n', {}, "could be 1500 or 1.5"),
