@@ -54,6 +54,11 @@ class Inbox:
     def held(self) -> int:
         return self._cost + sum(stream.held for stream in self._streams)
 
+    @property
+    def behind(self) -> bool:
+        """Whether whole messages may be waiting in their streams, for the game to make room."""
+        return self._cost >= self._capacity and not self._discarding
+
     def add_segment(self, number: int, offset: int, data: bytes) -> bool:
         """False if the segment must come again."""
         if number >= len(self._streams):
@@ -123,7 +128,7 @@ class Inbox:
 
     def _drain(self, number: int) -> None:
         stream = self._streams[number]
-        while self._cost < self._capacity or self._discarding:
+        while not self.behind:
             record = stream.read()
             if record is None:
                 if stream.grant():

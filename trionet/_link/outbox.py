@@ -80,6 +80,13 @@ class Outbox:
             self._unreliable.append((now, message.data))
             self._unreliable_size += len(message.data) + LOOSE_HEADER
 
+    def abandon(self) -> None:
+        """Free what a connection that has ended will never send."""
+        self._streams.clear()
+        self._unreliable.clear()
+        self._latest.clear()
+        self._latest_due.clear()
+
     def on_grant(self, stream: int, offset: int) -> None:
         if stream >= len(self._streams):
             raise MalformedError("an unknown stream")

@@ -134,6 +134,10 @@ class Recovery:
                 break
         return True
 
+    def abandon(self) -> None:
+        self._sent.clear()
+        self._overtaken.clear()
+
     def _wait_for_ack(self, now: float) -> None:
         if self.in_flight:
             wait = self._rtt.patience

@@ -395,6 +395,17 @@ class Session:
             self.close_reason, self.graceful = reason, graceful
         self.ended = True
 
+    def release(self) -> None:
+        """Once `ended`, let go of all but the messages that can still be read.
+
+        No limit counts this memory any more, and a full garbage collection may be hours away.
+        """
+        self.on_body = self.on_time = self.on_delivered = _ignore
+        self._recovery.abandon()
+        self.outbox.abandon()
+        if not self.inbox.behind:
+            self.inbox.abandon()
+
     @property
     def stats(self) -> Stats:
         return Stats(

@@ -212,6 +212,7 @@ class Peer:
             return
         self.closed = True
         self.wake_at = math.inf
+        self.session.release()
         self._changed.notify()
         if self._on_ended is not None:
             self._on_ended(self)
