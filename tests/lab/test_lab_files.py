@@ -41,7 +41,7 @@ EVENT = BASE + "[[events]]\nat = 0.5\n"
         (BASE + 'link = { dealy = "5ms" }', "clients.phone.link.dealy: "),
         (BASE + "link = { loss = 2 }", 'for a percentage write "2%"'),
         (BASE + "up = { delay = 40 }", "clients.phone.up.delay: 40 needs a unit"),
-        (BASE + 'link = "wify"', "did you mean 'wifi'?"),
+        (BASE + 'link = "wify"', "Did you mean 'wifi'?"),
         (BASE + 'link = { trace = "gone.txt" }', "clients.phone.link.trace: "),
         (BASE + 'link = { trace = "C:\\Users\\me.txt" }', "'single quotes'"),
         (BASE + "clock = { drift = 5 }", "clock.drift: no such key. Did you mean 'drift_ppm'?"),

@@ -217,7 +217,7 @@ def test_a_bad_value_is_refused_by_name(field, value):
 
 
 def test_a_misspelt_name_gets_a_suggestion():
-    with pytest.raises(UsageError, match="did you mean 'wifi'"):
+    with pytest.raises(UsageError, match="Did you mean 'wifi'"):
         Link.preset("Wi-Fi")
-    with pytest.raises(UsageError, match="did you mean 'jitter'"):
+    with pytest.raises(UsageError, match="Did you mean 'jitter'"):
         Link().replace(jiter=0.1)

@@ -145,8 +145,8 @@ def test_the_command_delays_real_datagrams_on_loopback():
         ("localhost", "HOST:PORT"),
         ("7777 --listen 99999", "--listen"),
         ("7777 --delay 40", "needs a unit"),
-        ("7777 --preset wify", "did you mean 'wifi'"),
-        ("7777 --up los=1%", "did you mean 'loss'"),
+        ("7777 --preset wify", "Did you mean 'wifi'"),
+        ("7777 --up los=1%", "Did you mean 'loss'"),
         ("7777 --duration 0s", "--duration"),
     ],
 )

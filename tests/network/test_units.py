@@ -89,8 +89,9 @@ def test_a_trace_is_found_in_the_folder_and_read_with_the_options(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"dealy": "1ms"}, "^dealy: .*did you mean 'delay'"),
-        ({"latency": "1ms"}, "^latency: .*did you mean 'delay'"),
+        ({"dealy": "1ms"}, "^dealy: .*Did you mean 'delay'"),
+        ({"qqq": "1ms"}, "^qqq: .*Choose from: .*delay"),
+        ({"latency": "1ms"}, "^latency: .*Did you mean 'delay'"),
         ({"delay": 40}, '^delay: 40 needs a unit: "40ms"'),
         ({"delay": "-1ms"}, "^delay: must be"),
         ({"loss": "lots"}, "^loss: "),

@@ -145,4 +145,4 @@ class Link:
 
 
 def _unknown(kind: str, name: object, choices: Any) -> UsageError:
-    return UsageError(f"{kind}: {name!r} is unknown; {suggest(str(name), choices)}")
+    return UsageError(f"{kind}: {name!r} is unknown.{suggest(str(name), choices)}")

@@ -1,11 +1,14 @@
 """Help with a misspelled name."""
 
-import difflib
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest choice, or all of them."""
+def suggest(word: str, choices: Iterable[str], *, listing: bool = True) -> str:
+    """A sentence, after a space, that offers the nearest of `choices`, or else lists a few."""
     choices = list(choices)
-    close = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+    if close := get_close_matches(word.lower()[:100], choices, n=1):
+        return f" Did you mean {close[0]!r}?"
+    if listing and 0 < len(choices) <= 25:
+        return f" Choose from: {', '.join(choices)}."
+    return ""

@@ -195,7 +195,7 @@ def parse_setting(key: str, value: object) -> Any:
     """The value of one of a link's settings."""
     if key not in _PARSERS:
         hint = suggest(_OTHER_NAMES.get(key.lower(), key), _PARSERS)
-        raise UsageError(f"{key}: a link has no such setting; {hint}")
+        raise UsageError(f"{key}: a link has no such setting.{hint}")
     try:
         return _PARSERS[key](value)
     except UsageError as error:

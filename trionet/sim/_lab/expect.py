@@ -14,8 +14,9 @@ from trionet.sim._lab.metrics import (
     SERVER_METRICS,
     Unit,
 )
-from trionet.sim._lab.mistakes import at_key, suggest
+from trionet.sim._lab.mistakes import at_key
 from trionet.sim._lab.result import Check
+from trionet.sim._spelling import suggest
 from trionet.sim._units import (
     parse_bandwidth,
     parse_duration,

@@ -13,8 +13,9 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from trionet.sim._lab.mistakes import Mistake, suggest
+from trionet.sim._lab.mistakes import Mistake
 from trionet.sim._lab.rig import Rig
+from trionet.sim._spelling import suggest
 
 # Top-level modules that were found beside a scenario. Another folder may use the same name.
 _local_modules: set[str] = set()

@@ -1,8 +1,7 @@
-"""How a mistake in a scenario is told: the file, the key, and what was probably meant."""
+"""How a mistake in a scenario is told: by its file and its key."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 
 from trionet._errors import UsageError
 
@@ -21,16 +20,6 @@ def blaming(origin: str) -> Iterator[None]:
         yield
     except Mistake as mistake:
         raise UsageError(f"{origin}: {mistake}") from mistake.__cause__
-
-
-def suggest(word: str, choices: Iterable[str], *, listing: bool = True) -> str:
-    """A sentence, after a space, that offers the nearest of `choices`, or else lists a few."""
-    choices = list(choices)
-    if close := get_close_matches(word.lower()[:100], choices, n=1):
-        return f" Did you mean {close[0]!r}?"
-    if listing and 0 < len(choices) <= 20:
-        return f" Choose from: {', '.join(choices)}."
-    return ""
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from trionet.sim._lab.metrics import CLIENT_METRICS, SERVER_METRICS, Unit, show, unit_of
-from trionet.sim._lab.mistakes import suggest
+from trionet.sim._spelling import suggest
 
 RESULT_VERSION = 1
 _UNIT_BY_LAST_LETTER: dict[str, Unit] = {"%": "share", "s": "time", "m": "distance"}

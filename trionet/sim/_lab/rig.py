@@ -11,7 +11,7 @@ from typing import Any, SupportsFloat
 from trionet import Connection, Game, Server, connect, serve
 from trionet._errors import UsageError
 from trionet.sim._lab.metrics import SAMPLED
-from trionet.sim._lab.mistakes import suggest
+from trionet.sim._spelling import suggest
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 

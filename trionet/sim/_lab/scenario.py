@@ -12,13 +12,14 @@ from trionet._timing import Timing
 from trionet.sim._lab import schema
 from trionet.sim._lab.expect import Expectation, read_expectations
 from trionet.sim._lab.loading import find_rig, importable
-from trionet.sim._lab.mistakes import Mistake, at_key, blaming, suggest
+from trionet.sim._lab.mistakes import Mistake, at_key, blaming
 from trionet.sim._lab.rig import Rig
 from trionet.sim._lab.schema import ClientTable, ScenarioTable, WorldTable
 from trionet.sim._lab.source import Source
 from trionet.sim._lab.timeline import SERVER, Event, Step, layer, plan_steps, read_events
 from trionet.sim._lab.world import wandering_world
 from trionet.sim._link import Link
+from trionet.sim._spelling import suggest
 from trionet.sim._units import parse_duration, parse_number, parse_share
 
 DEFAULT_WARMUP = 2.0

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from trionet.sim._lab.mistakes import Mistake, suggest
+from trionet.sim._lab.mistakes import Mistake
 from trionet.sim._link import Link
+from trionet.sim._spelling import suggest
 from trionet.sim._units import parse_bandwidth, parse_duration, parse_share, parse_size
 
 MAX_DURATION = 24 * 3600

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from trionet._errors import UsageError
-from trionet.sim._lab.mistakes import Mistake, blaming, suggest
+from trionet.sim._lab.mistakes import Mistake, blaming
 from trionet.sim._link import Link
+from trionet.sim._spelling import suggest
 from trionet.sim._traces import Recording
 from trionet.sim._units import parse_link
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any, Literal
 
-from trionet.sim._lab.mistakes import Mistake, at_key, suggest
+from trionet.sim._lab.mistakes import Mistake, at_key
 from trionet.sim._lab.schema import MAX_EVENTS, EventTable, MachineTable
 from trionet.sim._lab.source import DIRECTIONS, Source
 from trionet.sim._link import Link
+from trionet.sim._spelling import suggest
 
 SERVER = "server"
 MAX_STEPS = 100_000
