@@ -78,6 +78,14 @@ def test_inputs_that_only_compare_equal_are_not_taken_for_a_repeat():
     signs = [math.copysign(1, kind.parse_untrusted((x,)).x) for x in (0, -0.0, -0.0, 0)]
     assert signs == [1, -1, -1, 1]
 
+    sender, inputs = InputSender(), InputBuffer(kind, 60)
+    for tick, x in enumerate((0.0, -0.0, -0.0, 0.0)):
+        body = sender.body(tick, kind.as_sent(Aim(x=x))[0], 0)
+    inputs.receive_untrusted(body, 0)  # the datagrams before it were lost
+    for tick, sign in enumerate(signs):
+        inputs.advance(tick)
+        assert math.copysign(1, inputs.current.input.x) == sign
+
 
 def test_a_list_that_the_game_empties_is_whole_again_in_the_next_input():
     class Held(trionet.Input):

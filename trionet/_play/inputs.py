@@ -123,10 +123,12 @@ class InputSender:
         if tick != self._tick + 1:
             self._recent.clear()
         self._tick = tick
+        if self._recent and repr(plain) == repr(last := self._recent[0][1]):  # 0 is not -0.0
+            plain = last
         # Rounded up, so that the server never rewinds to a frame that the view had not reached.
         self._recent.appendleft((min(max(math.ceil(lag * LAG_STEPS), 0), LONGEST_LAG), plain))
         lags, plains = zip(*self._recent, strict=True)
-        inputs = [None if n and p == plains[n - 1] else p for n, p in enumerate(plains)]
+        inputs = [None if n and p is plains[n - 1] else p for n, p in enumerate(plains)]
         count = min(len(inputs), copies)
         while len(body := encode([tick, lags[:count], inputs[:count]])) > LARGEST_BODY:
             count -= 1
