@@ -266,10 +266,14 @@ class Session:
 
     def send_body(self, body: bytes, receipt: object = None) -> None:
         """Queue state or input for the next `flush`. A receipt comes back to `on_delivered`."""
-        if len(body) > self.mtu.size - BODY_OVERHEAD:
-            self.counters.drops["oversized"] += 1
-        elif self.close_reason is None:
+        if self._fits(body) and self.close_reason is None:
             self._sender.bodies.append((body, receipt))
+
+    def _fits(self, body: bytes) -> bool:
+        if len(body) <= self.mtu.size - BODY_OVERHEAD:
+            return True
+        self.counters.drops["oversized"] += 1
+        return False
 
     def seal_state(self, bodies: Bodies, now: float, relaxed: bool) -> list[bytes]:
         """A block's bodies as datagrams, for the caller to transmit at once. They need no flush.
@@ -283,9 +287,7 @@ class Session:
             return []
         now, relaxed, datagrams = self._time.read(now), relaxed and len(bodies) == 1, []
         for body, receipt in bodies:
-            if len(body) > self.mtu.size - BODY_OVERHEAD:
-                self.counters.drops["oversized"] += 1
-            else:
+            if self._fits(body):
                 datagrams.append(self._sender.seal_state(now, body, receipt, relaxed))
         return datagrams
 

@@ -133,7 +133,7 @@ class Publisher:
             some = slice(first, layouts.searchsorted(layout, "right"))
             chunks += encode_chunks(self._histories[layout], block, Jobs(*[c[some] for c in jobs]))
         self._note_costs(block, jobs, np.fromiter(map(len, chunks), np.float64, len(chunks)))
-        return [chunks[job] for job in distinct.searchsorted(keys).tolist()]
+        return list(map(chunks.__getitem__, distinct.searchsorted(keys).tolist()))
 
     def _note_costs(self, block: Block, jobs: Jobs, sizes: NDArray[np.float64]) -> None:
         delta = jobs.baseline > 0
