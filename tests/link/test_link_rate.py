@@ -27,7 +27,7 @@ class Stream:
     async def send_state(self, wanted):
         host, session = self.net.host("server"), self.server.session
         while True:
-            allowed = session.state_allowance(host._now(), INTERVAL)
+            allowed = session.state_allowance(host._now(), INTERVAL) or 0
             self.allowances.append((self.net.now(), allowed))
             left = min(allowed, wanted * INTERVAL)
             while left > 0:

@@ -2,7 +2,8 @@
 
 Each has a bucket of bytes that fills at half the rate, and what a full bucket spills goes to the
 other. So either may use the whole rate alone, and neither can starve the other. Both may run into
-debt, which later filling repays.
+debt, which later filling repays. While state is in debt, half of its filling may still be spent,
+so that one large burst does not silence what matters most.
 """
 
 from trionet._link.rate import FLOOR, Rate
@@ -13,12 +14,15 @@ SHORTEST_WAIT = 0.002
 
 
 class Pacer:
-    __slots__ = ("_filled_at", "_interval", "_rate", "messages", "state", "strained", "unheard")
+    __slots__ = (
+        "_filled_at", "_interval", "_overdraft", "_rate", "messages", "state", "strained", "unheard"
+    )  # fmt: skip
 
     def __init__(self, rate: Rate, now: float) -> None:
         self._rate = rate
         self._filled_at = now
         self._interval = 0.0
+        self._overdraft: float | None = None  # while in debt: the most that state may owe
         self.unheard = False
         """Set while no acks come, when nobody may be listening."""
         self.strained = False
@@ -41,15 +45,23 @@ class Pacer:
             messages += state - state_size
         elif messages > message_size:
             state += messages - message_size
+        if self._overdraft is not None:
+            self._overdraft -= (state - self.state) / 2
         self.state = state if state < state_size else state_size
         self.messages = messages if messages < message_size else message_size
 
-    def state_allowance(self, now: float, interval: float) -> float:
+    def state_allowance(self, now: float, interval: float) -> float | None:
+        """Bytes for this block. 0 allows only what matters most, and None not even that."""
         if not self._interval:
             self.state += self._rate.value * interval
         self._interval = interval
         self.fill(now)
-        return self.state
+        if self.state > 0:
+            self._overdraft = None
+            return self.state
+        if self._overdraft is None:
+            self._overdraft = -self.state
+        return 0 if -self.state <= self._overdraft else None
 
     def spend_on_state(self, size: int) -> None:
         self.state -= size

@@ -256,13 +256,13 @@ class Session:
     def body_room(self) -> int:
         return self.mtu.size - BODY_OVERHEAD
 
-    def state_allowance(self, now: float, interval: float) -> int:
-        """How many bytes of state a block may take, when blocks are `interval` apart."""
+    def state_allowance(self, now: float, interval: float) -> int | None:
+        """As `Pacer.state_allowance`, in bytes of bodies, when blocks are `interval` apart."""
         now = self._time.read(now)
         self._pacer.unheard = now - self._last_acked > 2 * self._keepalive + self.rtt.smoothed
         allowed = self._pacer.state_allowance(now, interval)
         size = self.mtu.size
-        return int(allowed * (size - BODY_OVERHEAD) / size) if allowed > 0 else 0
+        return None if allowed is None else int(allowed * (size - BODY_OVERHEAD) / size)
 
     def send_body(self, body: bytes, receipt: object = None) -> None:
         """Queue state or input for the next `flush`. A receipt comes back to `on_delivered`."""

@@ -103,11 +103,16 @@ class Player:
         self._shown = followed
         self.feed.look(view, block)
 
-    def delivery(self, block: Block, budget: int) -> Delivery | None:
-        """Yet to be filled. None if there is nothing to say, or no budget to say it."""
+    def delivery(self, block: Block, budget: int | None) -> Delivery | None:
+        """Yet to be filled. None if there is nothing to say, or no budget to say it.
+
+        A budget of 0 is for the player's own entity alone.
+        """
         followed = self._shown if self._shown is not None and self._shown.alive else None
+        if budget is None or (budget == 0 and followed is None):
+            return None
         feed, own = self.feed, self._own(followed, block.tick)
-        if budget <= 0 or (feed.view is None and own is None and not feed.drops):
+        if feed.view is None and own is None and not feed.drops:
             return None
         return Delivery(feed, block, budget, own, self.interest.cell, followed)
 
@@ -132,7 +137,7 @@ class Player:
 
 
 def prepare(
-    publisher: Publisher, block: Block, players: Sequence[Player], budgets: Sequence[int]
+    publisher: Publisher, block: Block, players: Sequence[Player], budgets: Sequence[int | None]
 ) -> list[Delivery | None]:
     """Each player's share of a block, in order, within about its budget of bytes."""
     deliveries = [p.delivery(block, budget) for p, budget in zip(players, budgets, strict=True)]

@@ -9,7 +9,7 @@ from trionet._replication import snapshot
 from trionet._replication.bits import varint
 from trionet._replication.chunk import Block, empty_chunk
 from trionet._replication.pages import Box, Cell, Directory, Page
-from trionet._replication.record import NEVER, Record
+from trionet._replication.record import FOREVER, NEVER, Record
 from trionet._replication.store import Ints
 from trionet._replication.subscriptions import ROW_SIZE, Rows, Subscriptions, packed, unpacked
 from trionet._replication.transfer import Piece, Transfers
@@ -76,8 +76,15 @@ class Feed:
         return self._distances[1]
 
     def rows_of(self, record: Record | None) -> list[int]:
-        pages = record.pages if record else ()
+        """Those of the entity and of its ancestors, without which it has no place."""
+        pages = [page for member in record.ancestry() for page in member.pages] if record else ()
         return [self._row_of[page] for page in pages if page in self._row_of]
+
+    def awaited_since(self, rows: Ints) -> Ints:
+        """For each, a block after which an entity moved in unknown to the client, or FOREVER."""
+        table = self.subscriptions
+        known = np.maximum(table.acked.take(rows), table.since.take(rows))
+        return np.where(self._directory.entered.take(table.page.take(rows)) > known, known, FOREVER)
 
     def delivered(self, token: Token) -> None:
         receipt = self.transfers.delivered(token) if isinstance(token, Piece) else token
@@ -98,7 +105,7 @@ class Delivery:
 
     __slots__ = (
         "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "followed",
-        "lean", "own", "rows",
+        "lean", "overdrawn", "own", "rows",
     )  # fmt: skip
 
     rows: Rows
@@ -116,6 +123,7 @@ class Delivery:
         self.feed = feed
         self.block = block
         self.budget = budget
+        self.overdrawn = budget == 0  # so it has only the player's own pages
         self.own = own
         self.centre = centre
         self.followed = followed
@@ -134,6 +142,8 @@ class Delivery:
             items = [*map(empty_chunk, self.drops), *items]
         if own is not None:
             items = [varint(len(own)) + own, *items]
+        elif self.overdrawn and not items:
+            return []
         start = block.lean_start if self.lean else block.start
         body = snapshot.whole(start, self.flags, b"".join(items))
         if len(body) > room or self.flags & snapshot.PARTIAL:
@@ -141,8 +151,8 @@ class Delivery:
         return [*self.again, (body, (block.tick, own is not None, self.drops, self.rows))]
 
     def _split(self, start: bytes, items: list[bytes], room: int) -> Bodies:
-        tick, table, rows = self.block.tick, self.feed.subscriptions, unpacked(self.feed.rows)
-        settled = np.maximum(table.acked.take(rows), table.since.take(rows)).min(initial=tick)
+        tick = self.block.tick
+        settled = self.feed.awaited_since(unpacked(self.feed.rows)).min(initial=tick)
         first_row = len(items) - len(self.chunks)
         first_drop = first_row - len(self.drops)
         result: Bodies = []

@@ -66,9 +66,10 @@ class Page:
 class Directory:
     def __init__(self) -> None:
         self.pages: dict[int, Page] = {}
-        # These three are by page number.
+        # These four are by page number.
         self.layout: Ints = np.zeros(0, np.int64)
         self.changed: Ints = np.zeros(0, np.int64)  # the last block in which anything in it did
+        self.entered: Ints = np.zeros(0, np.int64)  # the last in which one came from another page
         self.cost: NDArray[np.float64] = np.zeros(0)  # bytes of its last delta, with every frame
         self._stirred: set[Cell] = set()  # zones where a page came or went in this block
         self._wide_stirred = False
@@ -139,8 +140,9 @@ class Directory:
         if number == len(self.layout):
             size = 2 * number + 16
             self.layout, self.changed = widened(self.layout, size), widened(self.changed, size)
-            self.cost = np.resize(self.cost, size)
-        self.layout[number], self.changed[number], self.cost[number] = place.layout.index, NEVER, 0
+            self.entered, self.cost = widened(self.entered, size), np.resize(self.cost, size)
+        self.layout[number], self.cost[number] = place.layout.index, 0
+        self.changed[number] = self.entered[number] = NEVER
         self._by_place.setdefault(place, {})[page] = None
         cells = _indexed_cells(place.box)
         for cell in cells:

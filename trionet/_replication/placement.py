@@ -97,6 +97,8 @@ class Placement:
                 page = self.directory.join(record, place)
                 history.join(record.slot, record.id, page.number, tick)
                 self.directory.changed[page.number] = tick
+                if record.pages:
+                    self.directory.entered[page.number] = tick
             pages.append(page)
         record.pages = pages
 

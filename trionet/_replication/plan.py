@@ -18,6 +18,7 @@ from trionet._replication import snapshot
 from trionet._replication.chunk import Block
 from trionet._replication.feed import Delivery
 from trionet._replication.publisher import Publisher
+from trionet._replication.record import FOREVER
 from trionet._replication.store import Ints
 from trionet._replication.subscriptions import ROW_SIZE, joined, unpacked
 
@@ -33,7 +34,7 @@ def fill(publisher: Publisher, block: Block, deliveries: Sequence[Delivery]) -> 
     due, costs = _due(publisher, block, rows)  # places in `rows`, and bytes
     edges = due.searchsorted(firsts)  # where each delivery's share of `due` starts, then the end
     totals = _running(costs).take(edges)
-    lean = totals[1:] - totals[:-1] > [delivery.budget for delivery in deliveries]
+    lean = totals[1:] - totals[:-1] >= [delivery.budget for delivery in deliveries]
     if lean.any():
         shares = np.split(due, edges[1:-1])
         for n in lean.nonzero()[0].tolist():
@@ -100,7 +101,9 @@ def _most_urgent(
     first = table.acked.take(rows) < block.oldest
     repeat = publisher.directory.changed.take(table.page.take(rows)) <= sent
     waited = block.tick - np.maximum(sent, table.since.take(rows))
-    deferral = _DEFERRAL ** np.add(first, repeat, dtype=np.int64)
+    # But while a page has newcomers, the client cannot tell who has really left.
+    unhurried = first & (feed.awaited_since(rows) == FOREVER)
+    deferral = _DEFERRAL ** np.add(unhurried, repeat, dtype=np.int64)
     urgency = waited / ((1 + feed.distances(delivery.centre).take(places)) * deferral)
     for row in feed.rows_of(delivery.followed):
         urgency[rows == row] = np.inf
@@ -108,8 +111,9 @@ def _most_urgent(
 
     spent = np.where(first, costs, costs * block.lean_share).take(order).cumsum()
     budget = delivery.budget - sum(len(body) for body, _ in delivery.again)
-    # One page besides the player's own always goes, so that nothing starves.
-    count = max(int(spent.searchsorted(budget)), int(np.isinf(urgency).sum())) + 1
+    count = int(np.isinf(urgency).sum())
+    if not delivery.overdrawn:  # one more page goes whatever it costs, so that nothing starves
+        count = max(int(spent.searchsorted(budget)), count) + 1
     chosen: Ints = places.take(order[:count])
     if len(chosen) < due:
         delivery.flags |= snapshot.PARTIAL

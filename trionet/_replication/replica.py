@@ -33,7 +33,8 @@ FRAGMENT_BYTES = 4 << 20
 SETTLE_SECONDS = 0.25
 """Covers an entity that crosses two borders while one of its pages is behind."""
 
-STRAY_SECONDS = 1.5
+STRAY_SECONDS = 10.0
+FEWEST_STRAY_BLOCKS = 4
 """Of snapshots heard. A long backlog of other pages must not keep a stray in view for good."""
 
 _tick_of = attrgetter("tick")
@@ -67,7 +68,7 @@ class Replica:
         self._fragment_bytes = 0
         self._strays: dict[int, _Stray] = {}
         self._blocks_heard = 0
-        self._stray_blocks = STRAY_SECONDS * game.send_rate
+        self._stray_blocks = max(STRAY_SECONDS * game.send_rate, FEWEST_STRAY_BLOCKS)
         self._gone: dict[int, Track] = {}
         self._emptied: dict[int, PageCopy] = {}
 
@@ -195,7 +196,9 @@ class Replica:
                 if page.known < tick:
                     page.known = tick
         for entity_id, (first, last, heard) in list(self._strays.items()):
-            if last <= settled or self._blocks_heard - heard > self._stray_blocks:
+            # Not while its own block could still be stored: the removal would hide that.
+            overdue = self._blocks_heard - heard > self._stray_blocks and last < self._horizon
+            if last <= settled or overdue:
                 del self._strays[entity_id]
                 track = self._gone[entity_id] = self.tracks[entity_id]
                 # If only a later block shows that it is gone, it may have been in sight until then.

@@ -31,7 +31,7 @@ class Header(NamedTuple):
     ticks: list[int]
     part: int
     parts: int
-    settled: int  # the client has every page in view as of this tick or later
+    settled: int  # the client knows of every move into a page in view, up to this tick
     piece: int
     pieces: int
 
