@@ -21,7 +21,7 @@ from play_stage import (
     ticks_for,
     weave,
 )
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 import trionet
 from trionet._wire.cbor import encode
@@ -209,6 +209,20 @@ class Look(BaseModel, frozen=True):
     yaw: float = 0.0
 
 
+class Buttons(enum.IntFlag):
+    FIRE = 1
+    DUCK = 2
+
+
+class Route(RootModel[tuple[int, ...]], frozen=True):
+    pass
+
+
+class Odd(trionet.Input):
+    buttons: Buttons = Buttons(0)
+    route: Route = Route(())
+
+
 class Rich(trionet.Input):
     model_config = ConfigDict(strict=True)
 
@@ -228,11 +242,29 @@ async def test_every_kind_of_field_arrives_as_it_was_given(autojump_clock):
         assert play.conn.input == rich.model_copy(update={"say": None})
 
 
+async def test_flags_and_root_models_arrive_and_unnamed_bits_do_not(autojump_clock):
+    odd = Odd(buttons=Buttons.FIRE | Buttons.DUCK, route=Route((1, 2)))
+    async with playing(game=game_of(None, input=Odd)) as play:
+        with pytest.raises(trionet.UsageError, match="buttons: not a Buttons"):
+            play.client.submit(Odd(buttons=Buttons(4)))
+        play.client.submit(odd)
+        await play.client.clock.sleep(0.5)
+        assert play.conn.input == odd
+        send_raw(play.client, max(play.applied) + 90, [1 << 40, [[]]])
+        await play.client.clock.sleep(0.5)
+        assert "not a valid Odd" in play.client.close_reason
+        # Python keeps each value that a flag is shown, so a cheat could fill the server's memory.
+        assert 1 << 40 not in Buttons._value2member_map_
+
+
 @pytest.mark.parametrize("yaw", [math.nan, math.inf, "nan", [], None])
 async def test_a_nested_model_lets_no_bad_number_in(autojump_clock, yaw):
     async with playing(game=game_of(None, input=Rich)) as play:
-        send_raw(play.client, max(play.applied, default=0) + 90, ["up", {"yaw": yaw}, [], None, 0])
-        await play.client.clock.sleep(0.5)
+        for ahead, value in enumerate([0.5, yaw], 90):
+            assert play.client.close_reason is None
+            tick = max(play.applied, default=0) + ahead
+            send_raw(play.client, tick, [0, [value], [], [1, None], 0])
+            await play.client.clock.sleep(0.5)
         assert "not a valid Rich" in play.client.close_reason
 
 

@@ -158,7 +158,7 @@ def _describe_input(cls: type[Input] | None) -> list[str]:
             words.append(f"{name}:{describe(field.annotation)}")
         except ValueError as error:
             raise UsageError(f"{cls.__name__}.{name}: {error}") from None
-    return words
+    return [*words, check_message(cls)]
 
 
 def _digest(parts: Iterable[str]) -> str:

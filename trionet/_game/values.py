@@ -1,6 +1,5 @@
-"""Field values that are not plain numbers: which are allowed, frozen, and fit for the wire."""
+"""Field values that are not plain numbers: which are allowed, and how they are frozen."""
 
-import math
 from enum import Enum
 from types import NoneType, UnionType
 from typing import (
@@ -115,21 +114,4 @@ def freeze(value: Any) -> Any:
         return getattr(value, "_make", tuple)(map(freeze, value))  # a named tuple stays one
     if isinstance(value, BaseModel):
         return value.model_copy(update={k: freeze(v) for k, v in value.__dict__.items()})
-    return value
-
-
-def to_plain(value: Any) -> Any:
-    """The value in CBOR's basic types. Raises `ValueError` for a number that cannot be sent."""
-    if type(value) is bool or (type(value) is float and math.isfinite(value)):
-        return value
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{value} is not a finite number")
-    if isinstance(value, int) and not -(2**63) <= value < 2**64:
-        raise ValueError("an integer must fit in 64 bits")
-    if isinstance(value, list | tuple):
-        return [to_plain(item) for item in value]
-    if isinstance(value, BaseModel):
-        return {name: to_plain(item) for name, item in value.__dict__.items()}
     return value

@@ -7,7 +7,6 @@ fields reset. After `HOLD_SECONDS` with no news it is `Input()`.
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
@@ -16,9 +15,10 @@ from pydantic import Field, StrictInt, TypeAdapter
 from trionet._errors import MalformedError, UsageError
 from trionet._game.input import Input, Once
 from trionet._game.schema import first_problem
-from trionet._game.values import has_marker, to_plain
+from trionet._game.values import has_marker
 from trionet._play.own import shortest
 from trionet._wire.cbor import decode_untrusted, encode
+from trionet._wire.shapes import shape_of
 
 COPIES = 6
 HOLD_SECONDS = 0.25
@@ -49,7 +49,7 @@ class InputType:
         self.cls = cls
         self.default = cls()
         self.hold_ticks = math.ceil(HOLD_SECONDS * tick_rate)
-        self.names = list(cls.model_fields)
+        self._shape = shape_of(cls)
         self._last_sent: tuple[Input, list[Any], Input] | None = None
         self._last_parsed = "", self.default
         self._once = {
@@ -81,12 +81,12 @@ class InputType:
             raise UsageError(f"this Game's input is {self.cls.__name__}, not {input!r:.80}")
         if self._last_sent is None or self._last_sent[0] is not input:
             try:
-                plain = [shortest(to_plain(getattr(input, name))) for name in self.names]
+                plain = shortest(self._shape.pack(input))
                 if len(data := encode(plain)) > LARGEST_INPUT:
                     raise ValueError(
                         f"it takes {len(data)} bytes, and the limit is {LARGEST_INPUT}"
                     )
-                self._last_sent = (input, plain, self._validate(plain))
+                self._last_sent = (input, plain, self._shape.unpack(plain))
             except ValueError as error:
                 problem = first_problem(error)
                 raise UsageError(f"cannot submit this {self.cls.__name__}: {problem}") from None
@@ -97,19 +97,12 @@ class InputType:
         if spelling == self._last_parsed[0]:
             return self._last_parsed[1]
         try:
-            input = self._validate(plain)
+            input: Input = self._shape.unpack(plain)
         except Exception:  # a game's own validator may raise anything
             raise MalformedError(f"not a valid {self.cls.__name__}") from None
         with suppress(TypeError):
             hash(input)  # one with a list in it can be changed, so ticks must not share it
             self._last_parsed = spelling, input
-        return input
-
-    def _validate(self, plain: Sequence[Any]) -> Input:
-        # Not strictly, whatever the class says: the wire has no enums, and one kind of array.
-        fields = dict(zip(self.names, plain, strict=True))
-        input = self.cls.model_validate(fields, strict=False, by_alias=False, by_name=True)
-        to_plain(input)  # a nested model may have let NaN in
         return input
 
 

@@ -45,7 +45,7 @@ def shortest(plain: Any) -> Any:
     """A whole float as an integer, which is shorter in CBOR. Not -0.0, as atan2 can tell."""
     if type(plain) is float and plain.is_integer() and abs(plain) < 1e9 and str(plain) != "-0.0":
         return int(plain)
-    return list(map(shortest, plain)) if type(plain) is list else plain
+    return list(map(shortest, plain)) if type(plain) in (list, tuple) else plain
 
 
 def with_exact_floats(

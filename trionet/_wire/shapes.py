@@ -1,4 +1,4 @@
-"""How the fields of messages and entities map to plain CBOR, by their annotations.
+"""How the fields of messages, inputs and entities map to plain CBOR, by their annotations.
 
 Names never travel: a model is an array of its fields, an enum is an index, and a union is the index
 of a member and then its value. So a value comes back with exactly the type that it left with.
@@ -42,7 +42,7 @@ def check_message(cls: type[BaseModel]) -> str:
 
 
 def shape_of(cls: type[BaseModel]) -> Shape:
-    """The shape of a message class. Raises `UsageError` naming a field that cannot travel."""
+    """A message's or input's shape. Raises `UsageError` naming a field that cannot travel."""
     return _model(cls, cls.__name__, 0, True)
 
 
@@ -148,6 +148,8 @@ def _pack_int(value: Any) -> int:
 
 def _float(finite: bool) -> Shape:
     def unpack(value: Any) -> Any:
+        if type(value) is int:  # the short form of a whole number
+            return float(value)
         if not math.isfinite(_expect(value, float)) and finite:
             raise ValueError(f"{value} is not a finite number")
         return value
@@ -180,14 +182,17 @@ def _flag(cls: type[enum.Flag]) -> Shape:
     for member in cls.__members__.values():
         known |= member.value
 
-    def unpack(value: Any) -> enum.Flag:
+    def check(value: Any) -> int:
         # Python keeps every flag value that it is ever shown, so unknown bits must not reach it.
         if type(value) is not int or value & ~known:
-            raise ValueError(f"not a {cls.__name__}")
-        return cls(value)
+            raise ValueError(f"not a {cls.__name__}: only its members' bits can be sent")
+        return value
+
+    def pack(value: Any) -> int:
+        return check(_pack_int(_expect(value, cls).value))
 
     names = ",".join(f"{name}={member.value}" for name, member in cls.__members__.items())
-    return Shape(f"<{names}>", lambda v: _pack_int(_expect(v, cls).value), unpack, True)
+    return Shape(f"<{names}>", pack, lambda value: cls(check(value)), True)
 
 
 def _union(hints: tuple[Any, ...], members: list[Shape]) -> Shape:
