@@ -47,10 +47,11 @@ async def stalest(s, client, stamped, each_tick, seconds):
     async for tick in s.server.ticks():
         stamped.stamp = tick.number
         each_tick(tick)
-        if tick.time > 3 and (track := client.latest().get(stamped.id)):
-            ages.append((tick.number - track.stamp) * tick.dt)
+        if tick.time > 3 and (seen := client.latest().get(stamped.id)):
+            ages.append((tick.number - seen.stamp) * tick.dt)
         if tick.time > seconds:
-            return max(ages)
+            break
+    return max(ages)
 
 
 async def test_what_a_player_rides_comes_first_too(autojump_clock):

@@ -34,6 +34,11 @@ class Gear(enum.IntEnum):
     HIGH = 5
 
 
+class Status(enum.IntFlag):
+    BURNING = 1
+    STUNNED = 2
+
+
 class Item(BaseModel, frozen=True):
     tags: list[str] = []
     weight: float = 0.0
@@ -50,6 +55,7 @@ class Ship(trionet.Entity):
     lit: bool = False
     gear: Gear = Gear.LOW
     team: Team = Team.RED
+    status: Status = Status(0)
     mode: Literal["walk", "run"] = "walk"
     name: str = ""
     aim: float | None = None
@@ -119,6 +125,8 @@ def test_owner_only_inside_a_nested_model_is_refused_rather_than_leaked():
         ({"tick_rate": 0}, "tick_rate"),
         ({"send_rate": 90}, "send_rate"),
         ({"precision": 0}, "precision"),
+        ({"precision": 1e-15}, "precision must be from"),
+        ({"precision": 1e10}, "precision must be from"),
         ({"step": lambda a, b: 0, "input": trionet.Input}, "three arguments"),
         ({"step": stay, "input": trionet.Input}, "cannot be async"),
         ({"entities": [with_field(float, trionet.OwnerOnly())]}, "not a default"),
@@ -144,6 +152,7 @@ async def test_every_kind_of_field_reaches_the_client(autojump_clock):
         await s.sleep(0.5)
         changes = {"health": 0, "cell": (-3, 2**50), "lit": True, "gear": Gear.HIGH, "aim": 0.1234}
         changes |= {"team": Team.BLUE, "mode": "run", "name": "雪", "items": [Item(tags=["x"])]}
+        changes["status"] = Status.BURNING | Status.STUNNED
         for name, value in changes.items():
             setattr(ship, name, value)
         ship.fuel, sign.text = 1.3, "b"
@@ -175,6 +184,7 @@ async def test_a_live_entity_is_a_copy_and_acts_like_its_class(autojump_clock):
         assert ship.model_dump()["position"] == (1, 2, 3.00004)
         assert "name='b'" in repr(ship)
         assert s.world.spawn(ship).items == [Item()]
+        assert s.world.spawn(type(ship)(name="c")).name == "c"
         assert {ship: 1, twin: 2}[s.world[twin.id]] == 2
         with pytest.raises(UsageError, match="in place"):
             ship.items.append(Item())
@@ -197,6 +207,7 @@ async def test_a_live_entity_is_a_copy_and_acts_like_its_class(autojump_clock):
         ("rotation", (0, 0, 0, 0), "all zeros"),
         ("health", 101, "less than or equal"),
         ("cell", (2**63, 0), "outside"),
+        ("status", Status(4), "not a Status"),
         ("aim", math.inf, "not a finite"),
         ("items", [Item(weight=math.nan)], "not a finite"),
         ("name", "x" * 20_000, "limit is 4,096"),
@@ -274,6 +285,42 @@ async def test_a_bad_bulk_value_is_reported_and_stops_nothing(autojump_clock, ca
         assert client.view()[good.id].position == (2, 2, 2)
         assert s.server.stats.bad_values == 1
         assert f"Ship 2: {name}:" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["lit", "health", "cell"])
+@pytest.mark.parametrize("bad", [np.array([math.nan]), np.array([1e30]), np.uint64([2**64 - 1])])
+async def test_a_bulk_value_that_a_cast_would_disguise_is_refused(autojump_clock, name, bad):
+    async with stage(GAME) as s:
+        ship, table = s.world.spawn(Ship()), s.world.table(Ship)
+        with pytest.raises(UsageError, match=rf"Ship\.{name}"):
+            getattr(table, name)[:][:1] = bad
+        with pytest.raises(UsageError, match=rf"Ship\.{name}"):
+            setattr(table, name, bad)
+        assert ship == Ship(id=1)
+
+
+async def test_rounding_keeps_a_float_within_its_fields_bounds(autojump_clock):
+    class Top(trionet.Entity):
+        mass: float = Field(1e-4, gt=0)
+        lean: tuple[(Annotated[float, Field(ge=-math.pi, le=math.pi)],) * 2] = (-math.pi, math.pi)
+        share: float = Field(1.0, ge=0, le=1)
+
+    async with stage(trionet.Game(entities=[Top])) as s:
+        client, conn, _ = await s.join()
+        conn.follow(top := s.world.spawn(Top()))
+        await s.sleep(0.5)
+        assert client.view()[top.id] == Top(id=top.id, mass=0.001, lean=(-3.141, 3.141))
+
+
+async def test_a_validator_in_an_annotation_can_read_other_fields(autojump_clock):
+    class Tank(trionet.Entity):
+        size: int = 10
+        level: Annotated[int, AfterValidator(lambda v, info: min(v, info.data["size"]))] = 0
+
+    async with stage(trionet.Game(entities=[Tank])) as s:
+        tank = s.world.spawn(Tank())
+        tank.level = 50
+        assert tank.level == 10
 
 
 class Escaped(BaseModel, frozen=True, strict=True):

@@ -1,6 +1,5 @@
 """The things in a world, and the options of their fields."""
 
-import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeFloat
 from pydantic_core import PydanticUndefined
 
 from trionet._errors import UsageError
+
+FINEST, COARSEST = 1e-12, 1e6
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,10 @@ class Precision:
     step: float
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.step, int | float) and 0 < self.step < math.inf):
-            raise UsageError(f"precision must be a positive number, not {self.step!r}")
+        if not (isinstance(self.step, int | float) and FINEST <= self.step <= COARSEST):
+            raise UsageError(
+                f"precision must be from {FINEST:g} to {COARSEST:g}, not {self.step!r}"
+            )
 
 
 @dataclass(frozen=True)

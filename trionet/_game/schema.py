@@ -37,6 +37,7 @@ class Numeric:
     high: float
     private: bool
     members: dict[int, Enum]  # of an enum
+    step_range: tuple[int, int] | None  # where rounding alone could pass `low` or `high`
 
     @property
     def width(self) -> int:
@@ -105,6 +106,7 @@ class Schema:
         self.needs_whole_model = bool(
             decorators.field_validators
             or decorators.model_validators
+            or any("'with-info'" in repr(a.core_schema) for a in self.adapters.values())
             or cls.model_config != base.model_config
             or any(field.frozen for field in cls.model_fields.values())
         )
@@ -179,7 +181,8 @@ class Schema:
         else:
             return None
         low, high = _range(metadata, limit / scale, whole=item is not float)
-        return Numeric(name, kind, shape, scale, low, high, private, members)
+        steps = _step_range(low, high, scale) if item is float else None
+        return Numeric(name, kind, shape, scale, low, high, private, members, steps)
 
 
 def first_problem(error: ValueError) -> str:
@@ -232,3 +235,10 @@ def _range(metadata: list[Any], limit: float, *, whole: bool) -> tuple[float, fl
         if (bound := getattr(rule, "lt", None)) is not None:
             high = min(high, math.ceil(bound) - 1 if whole else math.nextafter(bound, -math.inf))
     return low, high
+
+
+def _step_range(low: float, high: float, scale: float) -> tuple[int, int] | None:
+    """The first and last whole steps within the range, if its ends round to outside it."""
+    nearest = round(low * scale), round(high * scale)
+    first, last = nearest[0] + (nearest[0] / scale < low), nearest[1] - (nearest[1] / scale > high)
+    return (first, last) if first <= last and (first, last) != nearest else None

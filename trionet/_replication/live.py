@@ -60,6 +60,7 @@ def live_class(schema: Schema, assign: Callable[[Record, str, Any], None]) -> ty
         "__slots__": ("__record__",),
         # pydantic's repr and model_dump read this.
         "__dict__": property(lambda self: values_of(self.__record__)),
+        "__new__": lambda _, *args, **fields: cls(*args, **fields),  # for `type(entity)(...)`
         "__setattr__": set_attribute,
         "__eq__": equals,
         "__hash__": lambda self: hash(self.__record__.id),
@@ -78,7 +79,7 @@ def live_class(schema: Schema, assign: Callable[[Record, str, Any], None]) -> ty
 
 
 def bring_to_life(live: type[EntityBase], record: Record, original: EntityBase) -> EntityBase:
-    entity = live.__new__(live)
+    entity = object.__new__(live)
     _set(entity, "__record__", record)
     _set(entity, "__pydantic_fields_set__", set(live.model_fields))
     _set(entity, "__pydantic_extra__", None)

@@ -160,5 +160,7 @@ def _quantise(numeric: Numeric, column: NDArray[Any], out: Ints) -> None:
         rotation.quantise(column, out)
     elif numeric.smooth:
         out[:] = np.rint(column * numeric.scale).T
+        if numeric.step_range:
+            out.clip(*numeric.step_range, out=out)
     else:
         out[:] = column.T

@@ -23,7 +23,10 @@ class Table:
     def __init__(self, name: str, ids: NDArray[np.int64], columns: dict[str, NDArray[Any]]) -> None:
         ids.flags.writeable = False
         views: WeakValueDictionary[int, _Column] = WeakValueDictionary()
-        lent = {field: array.view(_Column).lend(views) for field, array in columns.items()}
+        lent = {
+            field: array.view(_Column).lend(views, f"{name}.{field}")
+            for field, array in columns.items()
+        }
         self.__dict__.update(ids=ids, _name=name, _columns=lent, _views=views, _expired=False)
 
     def __len__(self) -> int:
@@ -45,6 +48,8 @@ class Table:
         column = self.ids if name == "ids" else self.__getattr__(name)
         if value is column:
             return
+        if isinstance(column, _Column):
+            column.check(value)
         try:
             # Unlike plain assignment, this refuses to turn 0.5 or NaN into an integer.
             np.copyto(column, value, casting="same_kind")
@@ -61,16 +66,24 @@ class _Column(np.ndarray[Any, Any]):
     """An array that keeps track of its views, so that all can be made read-only at once."""
 
     _views: "WeakValueDictionary[int, _Column] | None" = None
+    _label = ""
 
-    def lend(self, views: "WeakValueDictionary[int, _Column]") -> "_Column":
-        self._views = views
+    def lend(self, views: "WeakValueDictionary[int, _Column]", label: str) -> "_Column":
+        self._views, self._label = views, label
         views[id(self)] = self
         return self
+
+    def check(self, value: Any) -> None:
+        """Refuse what a cast to int or bool would disguise from the check at the tick's end."""
+        if self._views is not None and self.dtype.kind != "f":
+            numbers = np.asarray(value)
+            if numbers.dtype.kind in "fu" and not (fits := abs(numbers) < 2.0**63).all():
+                raise UsageError(f"{self._label}: it cannot hold {numbers[~fits][0]}")
 
     def __array_finalize__(self, source: Any) -> None:
         views = getattr(source, "_views", None)
         if views is not None and np.may_share_memory(self, source):
-            self.lend(views)
+            self.lend(views, source._label)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else array  # results of arithmetic are plain arrays
@@ -78,4 +91,5 @@ class _Column(np.ndarray[Any, Any]):
     def __setitem__(self, key: Any, value: Any) -> None:
         if not self.flags.writeable:
             raise UsageError(_EXPIRED)
+        self.check(value)
         super().__setitem__(key, value)
