@@ -90,6 +90,20 @@ async def test_rewind_holds_only_what_the_player_may_see(autojump_clock):
         assert not play.conn.rewind()
 
 
+@pytest.mark.parametrize("fate", ["teleport", "hide"])
+async def test_a_rewound_child_has_the_parent_of_that_moment(autojump_clock, fate):
+    async with playing(game=game_of(zones=trionet.Zones(size=10))) as play:
+        world = play.server.world
+        cart = world.spawn(Target(position=(3, 0, 0)))
+        rider = world.spawn(Target(parent=cart, position=(0, 1, 0)))
+        await play.client.clock.sleep(1)
+        rider.parent = None
+        world.teleport(cart, (900, 0, 0)) if fate == "teleport" else play.conn.hide(cart)
+        await play.client.clock.sleep(0.12)
+        past = play.conn.rewind()
+        assert trionet.locate(past[rider.id], past)[0] == (3, 1, 0)
+
+
 @pytest.mark.parametrize("max_rewind", [0, 0.1, 0.5])
 async def test_no_claim_goes_further_back_than_the_cap(autojump_clock, max_rewind):
     ages = []

@@ -1,10 +1,11 @@
 """The world as one player saw it a moment ago, rebuilt as that player's view built it."""
 
 from bisect import bisect_right
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trionet._replication.layout import ABSENT, is_jump
+from trionet._replication.layout import ABSENT, PARENT, is_jump
 from trionet._replication.pages import Box
 from trionet._replication.publisher import Publisher
 from trionet._replication.record import Record
@@ -27,7 +28,8 @@ class PastWorld(Mapping[int, Any]):
         living = publisher.world._records
         nearby = [living[key] for page in pages.values() for key in page.weights if key in living]
         dead = [record for frame in frames[index + 1 :] for record in frame.died]
-        for record in dead + publisher.world._died:
+        dead += publisher.world._died
+        for record in dead:
             if (
                 record.pages
                 and (place := record.pages[0].place).admits(player)
@@ -35,7 +37,15 @@ class PastWorld(Mapping[int, Any]):
             ):
                 nearby.append(record)
         then = frames[index].tick
-        self._records = {r.id: r for r in nearby if r.box_at(ABSENT, then) is None}
+        everyone = ChainMap(living, {record.id: record for record in dead})
+        for record in nearby:
+            if record.box_at(ABSENT, then) is None:
+                # With its parents of that moment, wherever they are now: they give it its place.
+                line = [record]
+                while (parent := line[-1].box_at(PARENT, then)) is not None:
+                    line.append(everyone[parent])
+                if all(member.pages for member in line):
+                    self._records |= {member.id: member for member in line}
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._records)
