@@ -93,6 +93,30 @@ async def test_a_large_entity_of_the_players_own_starves_nothing(autojump_clock)
         assert conn.stats.bytes_sent < 10 * 4000 + 1200
 
 
+@pytest.mark.parametrize("respawn", [False, True])
+async def test_a_players_own_end_comes_first(autojump_clock, respawn):
+    async with stage(GAME, bandwidth=32_000) as s:
+        client, conn, _ = await s.join()
+        conn.follow(hero := conn.spawn(Hero()))
+        assert await stalest(s, client, hero, crowd(s.world, 600, 80), 5) < 0.15
+        s.world.despawn(hero)
+        if respawn:
+            conn.follow(conn.spawn(Hero(position=(40, 0, 0))))
+        await s.sleep(0.15)
+        assert hero.id not in client.latest()
+
+
+async def test_a_still_newcomer_to_the_view_waits_no_longer_than_the_crowd(autojump_clock):
+    async with stage(GAME, bandwidth=32_000) as s:
+        client, conn, _ = await s.join()
+        s.each_tick(crowd(s.world, 1000, 80))
+        conn.watch((0, 0, 0))
+        await s.sleep(8)
+        tower = s.world.spawn(Cart(position=(70, 0, 0)))
+        await s.sleep(8)  # about one round of the far zones
+        assert tower.id in client.latest()
+
+
 async def test_an_entity_that_crosses_into_a_late_zone_does_not_blink(autojump_clock):
     async with stage(GAME, bandwidth=16_000) as s:
         client, conn, _ = await s.join()

@@ -21,8 +21,9 @@ _TIDY_FROM = 64
 
 class Player:
     __slots__ = (
-        "_game", "_hidden", "_home", "_owned", "_publisher", "_self_id", "_self_id_since", "_shown",
-        "_tidy_at", "feed", "followed", "inputs", "interest", "position", "serial", "steers",
+        "_ended", "_game", "_hidden", "_home", "_owned", "_publisher", "_self_id", "_self_id_since",
+        "_shown", "_tidy_at", "feed", "followed", "inputs", "interest", "position", "serial",
+        "steers",
     )  # fmt: skip
 
     def __init__(self, publisher: Publisher, serial: int) -> None:
@@ -38,6 +39,7 @@ class Player:
         self.steers = False
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
         self._shown: Record | None = None  # `followed`, as of the last block
+        self._ended: tuple[Record, ...] = ()  # what it was until despawned, for one block more
         self._home: list[Page] | None = None  # its pages then, if they tell which zone it is in
         self._owned: dict[int, Record] = {}
         self._hidden: dict[int, Record] = {}
@@ -90,7 +92,11 @@ class Player:
             self.feed.look(self.feed.view, block)  # placing an entity anew replaces its list
             return
         self._home = None
-        if followed is not None and followed.alive:
+        if self._shown is not None and not self._shown.alive:
+            self._ended = (self._shown,)
+        if followed is not None and not followed.alive:
+            followed = None
+        if followed is not None:
             self.position = self._publisher.where(followed)
             place = followed.pages[0].place
             if not place.admits(self.serial):
@@ -109,12 +115,13 @@ class Player:
         A budget of 0 is for the player's own entity alone.
         """
         followed = self._shown if self._shown is not None and self._shown.alive else None
-        if budget is None or (budget == 0 and followed is None):
+        foremost, self._ended = (*self._ended, followed) if followed else self._ended, ()
+        if budget is None or (budget == 0 and not foremost):
             return None
         feed, own = self.feed, self._own(followed, block.tick)
         if feed.view is None and own is None and not feed.drops:
             return None
-        return Delivery(feed, block, budget, own, self.interest.cell, followed)
+        return Delivery(feed, block, budget, own, self.interest.cell, foremost)
 
     def _own(self, followed: Record | None, tick: int) -> bytes | None:
         self_id = followed.id if followed else None

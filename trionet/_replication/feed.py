@@ -3,6 +3,8 @@
 A page that leaves the view is sent as an empty chunk until that is acknowledged.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from trionet._replication import snapshot
@@ -75,9 +77,9 @@ class Feed:
             self._distances = centre, np.array(found, np.int64)
         return self._distances[1]
 
-    def rows_of(self, record: Record | None) -> list[int]:
-        """Those of the entity and of its ancestors, without which it has no place."""
-        pages = [page for member in record.ancestry() for page in member.pages] if record else ()
+    def rows_of(self, records: Sequence[Record]) -> list[int]:
+        """Those of these entities and of their ancestors, without which they have no place."""
+        pages = [page for record in records for one in record.ancestry() for page in one.pages]
         return [self._row_of[page] for page in pages if page in self._row_of]
 
     def awaited_since(self, rows: Ints) -> Ints:
@@ -104,7 +106,7 @@ class Delivery:
     """What one player gets of one block. `plan.fill` chooses its pages and gives it their bytes."""
 
     __slots__ = (
-        "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "followed",
+        "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "foremost",
         "lean", "overdrawn", "own", "rows",
     )  # fmt: skip
 
@@ -118,7 +120,7 @@ class Delivery:
         budget: int,
         own: bytes | None,
         centre: Cell,
-        followed: Record | None,
+        foremost: Sequence[Record],
     ) -> None:
         self.feed = feed
         self.block = block
@@ -126,7 +128,7 @@ class Delivery:
         self.overdrawn = budget == 0  # so it has only the player's own pages
         self.own = own
         self.centre = centre
-        self.followed = followed
+        self.foremost = foremost  # entities whose pages go first
         self.flags = snapshot.IDLE if feed.view is None else 0
         if own is not None:
             self.flags |= snapshot.OWN

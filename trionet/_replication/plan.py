@@ -18,7 +18,7 @@ from trionet._replication import snapshot
 from trionet._replication.chunk import Block
 from trionet._replication.feed import Delivery
 from trionet._replication.publisher import Publisher
-from trionet._replication.record import FOREVER
+from trionet._replication.record import FOREVER, NEVER
 from trionet._replication.store import Ints
 from trionet._replication.subscriptions import ROW_SIZE, joined, unpacked
 
@@ -98,14 +98,15 @@ def _most_urgent(
         rows, places, costs = rows[free], places[free], costs[free]
     sent = table.sent.take(rows)
     # Moving things go before a costly first copy, or a repeat of what is on its way.
-    first = table.acked.take(rows) < block.oldest
+    acked = table.acked.take(rows)
+    first = acked < block.oldest
     repeat = publisher.directory.changed.take(table.page.take(rows)) <= sent
     waited = block.tick - np.maximum(sent, table.since.take(rows))
-    # But while a page has newcomers, the client cannot tell who has really left.
-    unhurried = first & (feed.awaited_since(rows) == FOREVER)
-    deferral = _DEFERRAL ** np.add(unhurried, repeat, dtype=np.int64)
+    # Except from a backlog that an entity has moved into: till then, none can be known to be gone.
+    awaited = (acked == NEVER) & (feed.awaited_since(rows) != FOREVER)
+    deferral = _DEFERRAL ** np.add(first & ~awaited, repeat, dtype=np.int64)
     urgency = waited / ((1 + feed.distances(delivery.centre).take(places)) * deferral)
-    for row in feed.rows_of(delivery.followed):
+    for row in feed.rows_of(delivery.foremost):
         urgency[rows == row] = np.inf
     order = (-urgency).argsort(kind="stable")
 
