@@ -257,6 +257,28 @@ async def test_flags_and_root_models_arrive_and_unnamed_bits_do_not(autojump_clo
         assert 1 << 40 not in Buttons._value2member_map_
 
 
+@pytest.mark.parametrize("as_values", [False, True])
+async def test_defaults_may_be_written_loosely(autojump_clock, as_values):
+    class Easy(trionet.Input, use_enum_values=as_values):
+        buttons: Buttons = 0
+        fire: bool = 0
+        slot: int = 0.0
+
+    async with playing(game=game_of(None, input=Easy)) as play:
+        await play.client.clock.sleep(0.5)
+        play.client.submit(Easy(buttons=Buttons.DUCK))
+        await play.client.clock.sleep(0.5)
+        assert play.conn.input == Easy(buttons=2, fire=False, slot=0)
+
+
+def test_a_default_that_cannot_be_sent_is_refused_with_the_game():
+    class Tilted(trionet.Input):
+        look: Look = Look(yaw=math.nan)
+
+    with pytest.raises(trionet.UsageError, match=r"Tilted\(\) cannot be sent: look: yaw: nan"):
+        trionet.Game(input=Tilted)
+
+
 @pytest.mark.parametrize("yaw", [math.nan, math.inf, "nan", [], None])
 async def test_a_nested_model_lets_no_bad_number_in(autojump_clock, yaw):
     async with playing(game=game_of(None, input=Rich)) as play:

@@ -97,6 +97,7 @@ def with_field(annotation, default=None):
         (int | str, "cannot be sent"),
         (list[datetime.date], "date cannot be sent"),
         (Loose, "Loose must be frozen"),
+        (Annotated[float, Field(ge=0.2, le=0.8), trionet.Precision(1)], "no step of its precision"),
         (Annotated[str, trionet.Precision(1)], "Precision is for a float"),
         (Annotated[int, trionet.OwnerOnly()] | None, "OwnerOnly goes on the whole field"),
         (list[Annotated[int, trionet.OwnerOnly()]], "OwnerOnly goes on the whole field"),
@@ -185,6 +186,7 @@ async def test_a_live_entity_is_a_copy_and_acts_like_its_class(autojump_clock):
         assert "name='b'" in repr(ship)
         assert s.world.spawn(ship).items == [Item()]
         assert s.world.spawn(type(ship)(name="c")).name == "c"
+        assert type(s.world.spawn(Sign(text=""))).model_validate({"text": "a"}) == Sign(text="a")
         assert {ship: 1, twin: 2}[s.world[twin.id]] == 2
         with pytest.raises(UsageError, match="in place"):
             ship.items.append(Item())
@@ -288,7 +290,7 @@ async def test_a_bad_bulk_value_is_reported_and_stops_nothing(autojump_clock, ca
 
 
 @pytest.mark.parametrize("name", ["lit", "health", "cell"])
-@pytest.mark.parametrize("bad", [np.array([math.nan]), np.array([1e30]), np.uint64([2**64 - 1])])
+@pytest.mark.parametrize("bad", [np.array([math.nan]), [1e30], np.uint64([2**64 - 1]), 2**70])
 async def test_a_bulk_value_that_a_cast_would_disguise_is_refused(autojump_clock, name, bad):
     async with stage(GAME) as s:
         ship, table = s.world.spawn(Ship()), s.world.table(Ship)

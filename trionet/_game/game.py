@@ -13,10 +13,10 @@ from trionet._errors import UsageError
 from trionet._game.entity import Entity, Entity2D, OwnerOnly, Precision
 from trionet._game.input import Input, Once
 from trionet._game.message import Message
-from trionet._game.schema import Schema
+from trionet._game.schema import Schema, first_problem
 from trionet._game.values import describe, fields_of, has_marker
 from trionet._game.zones import Grid, Zones
-from trionet._wire.shapes import check_message
+from trionet._wire.shapes import check_message, shape_of
 
 MOST_TYPES = 256
 FASTEST_TICK_RATE = 1000
@@ -158,7 +158,13 @@ def _describe_input(cls: type[Input] | None) -> list[str]:
             words.append(f"{name}:{describe(field.annotation)}")
         except ValueError as error:
             raise UsageError(f"{cls.__name__}.{name}: {error}") from None
-    return [*words, check_message(cls)]
+    shape = shape_of(cls)
+    try:
+        shape.unpack(shape.pack(cls()))
+    except Exception as error:  # a game's own validator may raise anything
+        problem = first_problem(error) if isinstance(error, ValueError) else repr(error)
+        raise UsageError(f"{cls.__name__}() cannot be sent: {problem}") from error
+    return [*words, shape.layout]
 
 
 def _digest(parts: Iterable[str]) -> str:

@@ -19,4 +19,6 @@ class Input(BaseModel):
     The server validates each input, so state limits with pydantic: `Field(0, ge=-1, le=1)`.
     """
 
-    model_config = ConfigDict(allow_inf_nan=False, extra="forbid", frozen=True)
+    model_config = ConfigDict(
+        allow_inf_nan=False, extra="forbid", frozen=True, validate_default=True
+    )

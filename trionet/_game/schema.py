@@ -241,4 +241,6 @@ def _step_range(low: float, high: float, scale: float) -> tuple[int, int] | None
     """The first and last whole steps within the range, if its ends round to outside it."""
     nearest = round(low * scale), round(high * scale)
     first, last = nearest[0] + (nearest[0] / scale < low), nearest[1] - (nearest[1] / scale > high)
-    return (first, last) if first <= last and (first, last) != nearest else None
+    if first > last:
+        raise ValueError("no step of its precision lies within its bounds")
+    return None if (first, last) == nearest else (first, last)

@@ -14,6 +14,7 @@ from trionet._replication.record import Record
 
 _set = object.__setattr__
 _CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)
+_CONSTRUCTORS = ("model_construct", "model_validate", "model_validate_json")
 
 
 def values_of(record: Record) -> dict[str, Any]:
@@ -60,7 +61,9 @@ def live_class(schema: Schema, assign: Callable[[Record, str, Any], None]) -> ty
         "__slots__": ("__record__",),
         # pydantic's repr and model_dump read this.
         "__dict__": property(lambda self: values_of(self.__record__)),
-        "__new__": lambda _, *args, **fields: cls(*args, **fields),  # for `type(entity)(...)`
+        # So that `type(entity)` makes what the game's class would.
+        "__new__": lambda _, *args, **fields: cls(*args, **fields),
+        **{name: staticmethod(getattr(cls, name)) for name in _CONSTRUCTORS},
         "__setattr__": set_attribute,
         "__eq__": equals,
         "__hash__": lambda self: hash(self.__record__.id),

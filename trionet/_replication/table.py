@@ -77,7 +77,7 @@ class _Column(np.ndarray[Any, Any]):
         """Refuse what a cast to int or bool would disguise from the check at the tick's end."""
         if self._views is not None and self.dtype.kind != "f":
             numbers = np.asarray(value)
-            if numbers.dtype.kind in "fu" and not (fits := abs(numbers) < 2.0**63).all():
+            if numbers.dtype.kind in "fuO" and not (fits := np.less(abs(numbers), 2.0**63)).all():
                 raise UsageError(f"{self._label}: it cannot hold {numbers[~fits][0]}")
 
     def __array_finalize__(self, source: Any) -> None:

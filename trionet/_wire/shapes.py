@@ -189,7 +189,7 @@ def _flag(cls: type[enum.Flag]) -> Shape:
         return value
 
     def pack(value: Any) -> int:
-        return check(_pack_int(_expect(value, cls).value))
+        return check(_pack_int(value.value if isinstance(value, cls) else value))
 
     names = ",".join(f"{name}={member.value}" for name, member in cls.__members__.items())
     return Shape(f"<{names}>", pack, lambda value: cls(check(value)), True)
