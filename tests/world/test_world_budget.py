@@ -142,6 +142,22 @@ async def test_what_has_really_gone_is_removed_while_others_keep_crossing(autoju
         assert leaver.id not in client.latest()
 
 
+async def test_a_move_into_a_backlog_does_not_hold_up_removals(autojump_clock):
+    async with stage(GAME, bandwidth=64_000) as s:
+        client, conn, _ = await s.join()
+        leaver, mover, _ = (s.world.spawn(Cart()) for _ in range(3))
+        conn.watch((0, 0, 0))
+        await s.sleep(1)
+        for _ in range(400):
+            s.world.spawn(Mob(position=(40, 0, 0), blob=bytes(200)))
+        await s.sleep(0.2)
+        leaver.position, mover.position = (500, 0, 0), (40, 0, 0)
+        await s.sleep(2)
+        assert leaver.id not in client.latest()
+        assert client.latest()[mover.id].position == (40, 0, 0)
+        assert len(client.latest()) < 200
+
+
 @pytest.mark.parametrize("send_rate", [0.1, 0.5, 1])
 async def test_entities_survive_a_move_when_blocks_are_seconds_apart(autojump_clock, send_rate):
     game = trionet.Game(entities=[Mob], zones=ZONES, tick_rate=2, send_rate=send_rate)

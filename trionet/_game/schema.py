@@ -181,7 +181,7 @@ class Schema:
         else:
             return None
         low, high = _range(metadata, limit / scale, whole=item is not float)
-        steps = _step_range(low, high, scale) if item is float else None
+        steps = _step_range(float(low), float(high), scale) if item is float else None
         return Numeric(name, kind, shape, scale, low, high, private, members, steps)
 
 

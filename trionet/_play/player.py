@@ -115,7 +115,8 @@ class Player:
         A budget of 0 is for the player's own entity alone.
         """
         followed = self._shown if self._shown is not None and self._shown.alive else None
-        foremost, self._ended = (*self._ended, followed) if followed else self._ended, ()
+        foremost = (*self._ended, followed) if followed else self._ended
+        self._ended = ()
         if budget is None or (budget == 0 and not foremost):
             return None
         feed, own = self.feed, self._own(followed, block.tick)

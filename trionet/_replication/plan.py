@@ -102,7 +102,7 @@ def _most_urgent(
     first = acked < block.oldest
     repeat = publisher.directory.changed.take(table.page.take(rows)) <= sent
     waited = block.tick - np.maximum(sent, table.since.take(rows))
-    # Except from a backlog that an entity has moved into: till then, none can be known to be gone.
+    # But a page that an entity moved into holds up every removal, so it skips a backlog.
     awaited = (acked == NEVER) & (feed.awaited_since(rows) != FOREVER)
     deferral = _DEFERRAL ** np.add(first & ~awaited, repeat, dtype=np.int64)
     urgency = waited / ((1 + feed.distances(delivery.centre).take(places)) * deferral)
