@@ -11,20 +11,20 @@ from trionet._errors import (
     TrionetError,
     UsageError,
 )
-from trionet._game.entity import Entity, Entity2D, OwnerOnly, Precision
-from trionet._game.game import Game
-from trionet._game.input import Input, Once
-from trionet._game.message import Message
-from trionet._game.pose import locate
-from trionet._game.zones import Zones
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
-from trionet._replication.frames import Frame
-from trionet._replication.table import Table
-from trionet._replication.world import World
+from trionet._replica.frames import Frame
+from trionet._schema.entity import Entity, Entity2D, OwnerOnly, Precision
+from trionet._schema.game import Game
+from trionet._schema.input import Input, Once
+from trionet._schema.message import Message
+from trionet._schema.pose import locate
+from trionet._schema.zones import Zones
 from trionet._server.connection import Connection
 from trionet._server.server import Server, serve
 from trionet._timing import Tick, Timing
+from trionet._world.table import Table
+from trionet._world.world import World
 
 __all__ = [
     "BlockingClient",

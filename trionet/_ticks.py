@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 import trio
 
 from trionet._errors import UsageError
-from trionet._host import Host
+from trionet._io import Host
 from trionet._timing import Tick
 
 PATIENCE = 0.25

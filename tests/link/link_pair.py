@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from random import Random
 
 from trionet._errors import MalformedError
-from trionet._game.message import Message
 from trionet._link.codec import MessageCodec
 from trionet._link.dialer import Application, Dialer
 from trionet._link.gate import Gate
@@ -15,8 +14,9 @@ from trionet._link.limits import Settings
 from trionet._link.noise import KeyPair
 from trionet._link.session import Session
 from trionet._link.stats import Counters
-from trionet._wire import packets
-from trionet._wire.cbor import encode
+from trionet._protocol import packets
+from trionet._protocol.cbor import encode
+from trionet._schema.message import Message
 
 CLIENT, SERVER = ("client", 50000), ("server", 7777)
 

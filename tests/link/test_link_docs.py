@@ -13,7 +13,7 @@ from trionet._link.dialer import Application, Dialer
 from trionet._link.limits import Settings
 from trionet._link.noise import KeyPair, respond
 from trionet._link.session import Session
-from trionet._wire.cbor import decode_untrusted, encode
+from trionet._protocol.cbor import decode_untrusted, encode
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -17,7 +17,7 @@ from trionet._cli import main
 from trionet._link.dialer import hello
 from trionet._link.keys import load_key
 from trionet._link.noise import Initiator
-from trionet._wire.cbor import decode_untrusted, encode
+from trionet._protocol.cbor import decode_untrusted, encode
 from trionet.sim import Link
 
 SERVER = ("server", 7777)

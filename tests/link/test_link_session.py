@@ -10,8 +10,8 @@ from link_pair import CLIENT, SERVER, Blob, Chat, Cursor, Pair, Voice, Weather, 
 from trionet._link.acks import Window
 from trionet._link.limits import Limits
 from trionet._link.streams import WINDOW, ReceiveStream
-from trionet._wire.cbor import encode
-from trionet._wire.packets import parse_datagram
+from trionet._protocol.cbor import encode
+from trionet._protocol.packets import parse_datagram
 
 weathers = st.builds(
     Weather,

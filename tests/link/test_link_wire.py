@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field, RootModel, create_model, field_validator
 
 from trionet._errors import MalformedError, UsageError
-from trionet._game.message import Message
 from trionet._link.codec import MessageCodec
 from trionet._link.limits import Limits
-from trionet._wire.cbor import decode_untrusted, encode, has_more_items
-from trionet._wire.packets import clip_reason, parse_datagram, parse_payload
-from trionet._wire.shapes import check_message
+from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
+from trionet._protocol.packets import clip_reason, parse_datagram, parse_payload
+from trionet._schema.message import Message
+from trionet._schema.shapes import check_message
 
 plain = st.recursive(
     st.none()

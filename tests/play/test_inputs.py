@@ -24,7 +24,7 @@ from play_stage import (
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 import trionet
-from trionet._wire.cbor import encode
+from trionet._protocol.cbor import encode
 from trionet.sim import Link
 
 

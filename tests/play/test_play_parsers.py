@@ -11,11 +11,13 @@ from play_stage import Keys, game_of
 
 import trionet
 from trionet._errors import MalformedError
-from trionet._play.inputs import InputBuffer, InputSender, InputType
-from trionet._play.lead import LONGEST_LEAD, Lead
-from trionet._play.own import Own, parse_untrusted_own, with_exact_floats
-from trionet._replication.layout import layouts_of
-from trionet._wire.cbor import encode
+from trionet._protocol.cbor import encode
+from trionet._protocol.input_type import InputType
+from trionet._protocol.inputs import InputSender
+from trionet._protocol.layout import layouts_of
+from trionet._protocol.own import Own, parse_untrusted_own, with_exact_floats
+from trionet._publish.input_buffer import InputBuffer
+from trionet._replica.lead import LONGEST_LEAD, Lead
 
 KIND = InputType(Keys, 60)
 LAYOUT = layouts_of(game_of()._schemas)[0]

@@ -17,7 +17,7 @@ from play_stage import (
 )
 
 import trionet
-from trionet._wire.cbor import encode
+from trionet._protocol.cbor import encode
 
 
 @pytest.mark.parametrize(

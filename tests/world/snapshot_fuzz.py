@@ -15,11 +15,11 @@ else:
 with instrumenting:
     import trionet
     from trionet._errors import MalformedError
-    from trionet._play.player import Player, prepare
-    from trionet._replication.frames import FrameCursor
-    from trionet._replication.publisher import Publisher
-    from trionet._replication.replica import Replica
-    from trionet._replication.view import View
+    from trionet._publish.player import Player, prepare
+    from trionet._publish.publisher import Publisher
+    from trionet._replica.frames import FrameCursor
+    from trionet._replica.replica import Replica
+    from trionet._replica.view import View
 
 
 class Gear(enum.IntEnum):

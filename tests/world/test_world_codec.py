@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trionet._errors import MalformedError
-from trionet._replication import rotation
-from trionet._replication.bits import ChunkWriter, Grid, pack
-from trionet._replication.reader import UntrustedReader
-from trionet._replication.subscriptions import Subscriptions, packed
+from trionet._protocol import rotation
+from trionet._protocol.bits import ChunkWriter, Grid, pack
+from trionet._protocol.reader import UntrustedReader
+from trionet._publish.subscriptions import Subscriptions, packed
 
 EDGES = [2**n + d for n in (31, 32, 52, 53, 54, 61) for d in (-1, 0, 1)]
 NUMBERS = st.integers(0, 40) | st.integers(0, 2**62) | st.sampled_from(EDGES)

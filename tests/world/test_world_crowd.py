@@ -11,7 +11,7 @@ import trio
 from world_stage import stage
 
 import trionet
-from trionet._host import RealHost, udp
+from trionet._io import RealHost, udp
 from trionet._transport.pump import background
 from trionet.sim import Link
 

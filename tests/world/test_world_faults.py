@@ -6,10 +6,10 @@ import pytest
 from world_stage import LAN, same_rotation, stage
 
 import trionet
-from trionet._play.player import Player, prepare
-from trionet._replication.frames import FrameCursor
-from trionet._replication.publisher import Publisher
-from trionet._replication.replica import Replica
+from trionet._publish.player import Player, prepare
+from trionet._publish.publisher import Publisher
+from trionet._replica.frames import FrameCursor
+from trionet._replica.replica import Replica
 from trionet.sim import Link
 
 

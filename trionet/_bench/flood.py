@@ -18,8 +18,8 @@ import trio
 import trionet
 from trionet._bench.memory import resident_memory
 from trionet._link.dialer import hello
-from trionet._wire.cbor import encode
-from trionet._wire.packets import COOKIE, ECHO_SIZE, TO_SERVER, VERSION, parse_datagram
+from trionet._protocol.cbor import encode
+from trionet._protocol.packets import COOKIE, ECHO_SIZE, TO_SERVER, VERSION, parse_datagram
 
 LOOPBACK = "127.0.0.1"
 PLAYERS = 10

@@ -11,10 +11,10 @@ from trionet._blocking.thread import Background
 from trionet._client.client import Client, ClientStats, connect
 from trionet._client.clock import Clock
 from trionet._errors import ConnectionClosed, UsageError
-from trionet._game.game import Game
-from trionet._game.input import Input
-from trionet._game.message import Message
-from trionet._replication.frames import Frame, FrameCursor
+from trionet._replica.frames import Frame, FrameCursor
+from trionet._schema.game import Game
+from trionet._schema.input import Input
+from trionet._schema.message import Message
 from trionet._ticks import after
 from trionet._timing import Tick
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from trionet._blocking.thread import Background
 from trionet._errors import UsageError
-from trionet._game.game import Game
+from trionet._schema.game import Game
 from trionet._server.hosting import Handler
 from trionet._server.server import Server, serve
 from trionet._transport.pump import background

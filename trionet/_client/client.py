@@ -10,18 +10,18 @@ from trionet._client.clock import Clock
 from trionet._client.pace import Pace
 from trionet._client.ticker import ClientTicker
 from trionet._errors import ConnectError, ConnectionClosed, UsageError
-from trionet._game.game import Game
-from trionet._game.input import Input
-from trionet._game.message import Message
-from trionet._host import Host, RealHost
+from trionet._io import Host, RealHost
 from trionet._link.limits import Limits, Settings
 from trionet._link.stats import Stats
-from trionet._play.own import parse_untrusted_own
-from trionet._play.pilot import Pilot
-from trionet._replication.frames import Frame, FrameCursor
-from trionet._replication.record import NEVER
-from trionet._replication.replica import Replica
-from trionet._replication.view import View
+from trionet._protocol.chunk import NEVER
+from trionet._protocol.own import parse_untrusted_own
+from trionet._replica.frames import Frame, FrameCursor
+from trionet._replica.pilot import Pilot
+from trionet._replica.replica import Replica
+from trionet._replica.view import View
+from trionet._schema.game import Game
+from trionet._schema.input import Input
+from trionet._schema.message import Message
 from trionet._timing import ClientPacer, Tick, Timing
 from trionet._transport import Peer, dial
 from trionet._transport.pump import background, take_turn

@@ -3,8 +3,8 @@
 import math
 import threading
 
-from trionet._game.game import Game
-from trionet._host import Host
+from trionet._io import Host
+from trionet._schema.game import Game
 from trionet._timing import ClockSync, RenderClock, TimeFrame, Timing
 from trionet._transport import Peer
 

@@ -6,7 +6,7 @@ import trio
 import trio.testing
 
 from trionet._errors import UsageError
-from trionet._host import Host
+from trionet._io import Host
 
 LEAST_PAUSE = 0.001
 """A loop that only yields gives the network one step a frame, and it needs several."""

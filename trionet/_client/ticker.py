@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 
 from trionet._client.clock import Clock
-from trionet._game.game import Game
-from trionet._game.input import Input
-from trionet._play.pilot import Pilot
+from trionet._replica.pilot import Pilot
+from trionet._schema.game import Game
+from trionet._schema.input import Input
 from trionet._ticks import PATIENCE, Ticker
 from trionet._timing import ClientPacer, Tick
 

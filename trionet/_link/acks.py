@@ -2,7 +2,7 @@
 
 import math
 
-from trionet._wire.packets import Ack
+from trionet._protocol.packets import Ack
 
 REPLAY_WINDOW = 1024
 ACK_SPAN = 64

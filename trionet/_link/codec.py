@@ -6,10 +6,10 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from trionet._errors import MalformedError, UsageError
-from trionet._game.message import Delivery, Message
 from trionet._link.limits import Limits
-from trionet._wire.cbor import decode_untrusted, encode, has_more_items
-from trionet._wire.shapes import shape_of
+from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
+from trionet._schema.message import Delivery, Message
+from trionet._schema.shapes import shape_of
 
 CONTROL = 0
 """The stream of the join and the welcome."""

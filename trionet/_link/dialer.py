@@ -17,9 +17,9 @@ from trionet._link.noise import KEY_SIZE, Initiator
 from trionet._link.path import Address
 from trionet._link.sender import Transmit
 from trionet._link.session import Session
-from trionet._wire import packets
-from trionet._wire.cbor import encode
-from trionet._wire.packets import VERSION, clip_reason
+from trionet._protocol import packets
+from trionet._protocol.cbor import encode
+from trionet._protocol.packets import VERSION, clip_reason
 
 FIRST_RETRY = 0.2
 LONGEST_RETRY = 0.5

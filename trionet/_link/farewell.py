@@ -6,7 +6,7 @@ from collections.abc import Callable
 from trionet._link.outbox import Outbox
 from trionet._link.rtt import RoundTrip
 from trionet._link.sender import Sender
-from trionet._wire.packets import CLOSE
+from trionet._protocol.packets import CLOSE
 
 GOODBYES = 8
 LONGEST_WAIT = 0.25

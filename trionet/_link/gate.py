@@ -18,8 +18,8 @@ from trionet._link.noise import KEY_SIZE, KeyPair, Keys, respond
 from trionet._link.path import Address
 from trionet._link.stats import Counters
 from trionet._link.steady import STALENESS
-from trionet._wire.cbor import encode
-from trionet._wire.packets import COOKIE, ECHO_SIZE, HELLO_SIZE, REFUSAL, REPLY, VERSION
+from trionet._protocol.cbor import encode
+from trionet._protocol.packets import COOKIE, ECHO_SIZE, HELLO_SIZE, REFUSAL, REPLY, VERSION
 
 COOKIE_PERIOD = 15.0
 HALF_OPEN_LIFE = 10.0

@@ -8,12 +8,12 @@ from collections import deque
 from dataclasses import dataclass
 
 from trionet._errors import MalformedError
-from trionet._game.message import Message
 from trionet._link.codec import CONTROL, OVERFLOW, MessageCodec
 from trionet._link.limits import Limits
 from trionet._link.stats import Counters
 from trionet._link.streams import CONTROL_WINDOW, WINDOW, ReceiveStream
-from trionet._wire.packets import parse_loose
+from trionet._protocol.packets import parse_loose
+from trionet._schema.message import Message
 
 MESSAGE_COST = 400
 """About what a decoded message takes, beyond its content."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 
 from trionet._errors import UsageError
-from trionet._wire.packets import MAX_MTU, MIN_MTU
+from trionet._protocol.packets import MAX_MTU, MIN_MTU
 
 MIN_BANDWIDTH = 16_000
 

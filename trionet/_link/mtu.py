@@ -6,7 +6,7 @@ the search sends padded probes and then a small one, and counts only if the smal
 
 import math
 
-from trionet._wire.packets import MIN_MTU
+from trionet._protocol.packets import MIN_MTU
 
 STEPS = (1400, 1200, 1024, 880, 700, MIN_MTU)
 SMALL = 128

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from trionet._errors import MalformedError
-from trionet._wire.packets import VERSION
+from trionet._protocol.packets import VERSION
 
 PROTOCOL = b"Noise_NX_25519_ChaChaPoly_SHA256"
 PROLOGUE = b"trionet %d" % VERSION

@@ -12,8 +12,8 @@ from trionet._errors import MalformedError
 from trionet._link.codec import CONTROL, OVERFLOW, Encoded
 from trionet._link.stats import Counters
 from trionet._link.streams import CONTROL_WINDOW, WINDOW, SendStream
-from trionet._wire.cbor import encode
-from trionet._wire.packets import Loose, Segment
+from trionet._protocol.cbor import encode
+from trionet._protocol.packets import Loose, Segment
 
 Cargo = tuple[Callable[..., None] | None, Callable[..., None] | None, tuple[Any, ...]]
 """Something in a datagram whose fate matters: what to call if acked, if lost, and with what."""

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from trionet._wire.packets import ECHO_SIZE
+from trionet._protocol.packets import ECHO_SIZE
 
 Address = tuple[Any, ...]
 

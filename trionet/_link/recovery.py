@@ -16,7 +16,7 @@ from trionet._link.outbox import Cargo
 from trionet._link.rate import Rate
 from trionet._link.rtt import RoundTrip
 from trionet._link.stats import Counters
-from trionet._wire.packets import Ack
+from trionet._protocol.packets import Ack
 
 MAX_TRACKED = 8192
 LONGEST_PROBE_WAIT = 1.0

@@ -19,8 +19,8 @@ from trionet._link.rate import QUEUE, Rate
 from trionet._link.recovery import MESSAGES, PROBE, QUIET, STATE, Recovery
 from trionet._link.rtt import RoundTrip
 from trionet._link.stats import Counters
-from trionet._wire.cbor import array_start, encode
-from trionet._wire.packets import ACK, PING, TO_CLIENT, TO_SERVER, VERSION
+from trionet._protocol.cbor import array_start, encode
+from trionet._protocol.packets import ACK, PING, TO_CLIENT, TO_SERVER, VERSION
 
 Transmit = Callable[[bytes, Address], object]
 """Sends a datagram. An `OSError` from it counts as loss."""

@@ -15,7 +15,6 @@ from functools import partial
 from typing import Any
 
 from trionet._errors import MalformedError
-from trionet._game.message import Message
 from trionet._link.acks import REPLAY_WINDOW, Window
 from trionet._link.codec import CONTROL, Encoded, MessageCodec
 from trionet._link.farewell import Farewell
@@ -28,8 +27,9 @@ from trionet._link.rtt import RoundTrip
 from trionet._link.sender import BODY_OVERHEAD, Sender, Transmit
 from trionet._link.stats import Counters, Stats
 from trionet._link.steady import SteadyTime
-from trionet._wire import packets
-from trionet._wire.packets import Payload, clip_reason, parse_datagram, parse_payload
+from trionet._protocol import packets
+from trionet._protocol.packets import Payload, clip_reason, parse_datagram, parse_payload
+from trionet._schema.message import Message
 
 KEEPALIVE = 1.0
 """The longest to go without an ack, and so without a round-trip sample."""

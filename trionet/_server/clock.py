@@ -1,6 +1,6 @@
 """Server time."""
 
-from trionet._host import Host
+from trionet._io import Host
 
 _ROUNDING = 1e-7
 

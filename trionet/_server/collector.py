@@ -3,8 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from trionet._play.player import prepare
-from trionet._replication.chunk import Block
+from trionet._protocol.chunk import Block
+from trionet._publish.player import prepare
 from trionet._server.shedding import Shedder
 from trionet._ticks import Ticker
 from trionet._timing import ServerPacer, Tick

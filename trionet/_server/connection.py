@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import trio
 
 from trionet._errors import UsageError
-from trionet._game.entity import EntityBase
-from trionet._game.message import Message
 from trionet._link.stats import Stats
-from trionet._play.player import Player
+from trionet._publish.player import Player
+from trionet._schema.entity import EntityBase
+from trionet._schema.message import Message
 from trionet._transport import Peer
 
 if TYPE_CHECKING:

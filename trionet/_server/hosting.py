@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from trionet._errors import ConnectionClosed, UsageError
-from trionet._replication.feed import Delivery
+from trionet._publish.feed import Delivery
 from trionet._server.connection import Connection
 from trionet._server.timesync import TimeSync
 from trionet._transport import Peer

@@ -10,16 +10,15 @@ from random import Random
 import trio
 
 from trionet._errors import UsageError
-from trionet._game.game import Game
-from trionet._game.message import Message
-from trionet._host import Host, RealHost
+from trionet._io import Host, RealHost
 from trionet._link.keys import KeySource
 from trionet._link.limits import Limits, Settings
 from trionet._link.stats import ServerStats as LinkServerStats
 from trionet._log import Throttle
-from trionet._replication.feed import Delivery
-from trionet._replication.publisher import Publisher
-from trionet._replication.world import World
+from trionet._publish.feed import Delivery
+from trionet._publish.publisher import Publisher
+from trionet._schema.game import Game
+from trionet._schema.message import Message
 from trionet._server.clock import ServerClock
 from trionet._server.collector import Collector
 from trionet._server.connection import Connection
@@ -28,6 +27,7 @@ from trionet._timing import Tick
 from trionet._transport import Listener, Peer, listen
 from trionet._transport.admission import Authenticate
 from trionet._transport.pump import background
+from trionet._world.world import World
 
 LATEST_START = 2**32
 LONGEST_REWIND = 5.0

@@ -1,6 +1,6 @@
 """A connection's time-sync task."""
 
-from trionet._host import Host
+from trionet._io import Host
 from trionet._server.clock import ServerClock
 from trionet._timing import TimeFrame, TimeService
 from trionet._transport import Peer

@@ -10,15 +10,15 @@ from typing import Any
 import trio
 
 from trionet._errors import MalformedError, Refused
-from trionet._host import Address, Host
+from trionet._io import Address, Host
 from trionet._link.gate import BUSY, FULL, site_of
 from trionet._link.limits import Settings
 from trionet._link.stats import Counters
 from trionet._log import Throttle
+from trionet._protocol.cbor import encode
+from trionet._protocol.packets import parse_join
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers, logger, take_turn
-from trionet._wire.cbor import encode
-from trionet._wire.packets import parse_join
 
 Authenticate = Callable[[bytes], Any]
 """Takes a token and returns an identity, or an awaitable of one. Raises `Refused` to say no."""

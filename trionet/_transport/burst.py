@@ -6,7 +6,7 @@ peer in turn costs a third less than taking each peer through every step.
 
 import math
 
-from trionet._host import Host, Socket
+from trionet._io import Host, Socket
 from trionet._link.session import Bodies, Session
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers

@@ -9,13 +9,13 @@ from itertools import chain, zip_longest
 import trio
 
 from trionet._errors import ConnectError, UsageError
-from trionet._game.message import Message
-from trionet._host import Address, Datagram, Host, Socket
+from trionet._io import Address, Datagram, Host, Socket
 from trionet._link.codec import MessageCodec
 from trionet._link.dialer import Application, Dialer
 from trionet._link.keys import parse_public_key
 from trionet._link.limits import Settings
 from trionet._link.stats import Counters
+from trionet._schema.message import Message
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers, background, read_forever
 

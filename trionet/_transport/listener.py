@@ -11,8 +11,7 @@ from typing import Any
 import trio
 
 from trionet._errors import ListenError, MalformedError, UsageError
-from trionet._game.message import Message
-from trionet._host import Address, Datagram, Host, Socket
+from trionet._io import Address, Datagram, Host, Socket
 from trionet._link.codec import MessageCodec
 from trionet._link.gate import Gate
 from trionet._link.keys import KeySource, load_key
@@ -21,11 +20,12 @@ from trionet._link.noise import KEY_SIZE, KeyPair
 from trionet._link.session import Session
 from trionet._link.stats import Counters, ServerStats
 from trionet._log import Throttle
+from trionet._protocol import packets
+from trionet._schema.message import Message
 from trionet._transport.admission import Authenticate, Roster
 from trionet._transport.burst import Burst
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers, background, logger, read_forever
-from trionet._wire import packets
 
 SHUTDOWN = "the server shut down"
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 import trio
 
 from trionet._errors import ConnectionClosed, UsageError
-from trionet._game.message import Message
-from trionet._host import Address, Host
+from trionet._io import Address, Host
 from trionet._link.codec import Encoded, MessageCodec
 from trionet._link.session import Session
 from trionet._link.stats import Stats
+from trionet._schema.message import Message
 from trionet._transport.pump import Timers, take_turn
 
 TURN = 256

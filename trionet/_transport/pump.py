@@ -9,7 +9,7 @@ from typing import Protocol
 
 import trio
 
-from trionet._host import Datagram, Host, Socket
+from trionet._io import Datagram, Host, Socket
 from trionet._link.stats import Counters
 from trionet._log import Throttle
 

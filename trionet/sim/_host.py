@@ -14,8 +14,8 @@ import trio
 from trio.lowlevel import Abort
 
 from trionet._errors import UsageError
-from trionet._host import seam
-from trionet._host.seam import Address, Datagram
+from trionet._io import seam
+from trionet._io.seam import Address, Datagram
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
 

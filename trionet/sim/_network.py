@@ -12,7 +12,7 @@ import trio
 import trio.testing
 
 from trionet._errors import UsageError
-from trionet._host.seam import Address
+from trionet._io.seam import Address
 from trionet.sim._host import BUFFERED_DATAGRAMS, LOOPBACK_NAMES, Host
 from trionet.sim._lane import Lane
 from trionet.sim._link import Link

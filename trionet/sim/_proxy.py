@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import trio
 
 from trionet._errors import ListenError, UsageError
-from trionet._host import Address, Host, RealHost, Socket
+from trionet._io import Address, Host, RealHost, Socket
 from trionet._transport.pump import background
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link

@@ -11,13 +11,13 @@ from link_pair import CLIENT, MESSAGES, SERVER, Blob, Chat, Cursor, Pair, Voice,
 from pydantic import BaseModel, Field
 
 from trionet._errors import MalformedError
-from trionet._game.message import Message
 from trionet._link.codec import MessageCodec
 from trionet._link.dialer import hello
 from trionet._link.limits import Limits
 from trionet._link.streams import ReceiveStream
-from trionet._wire import packets
-from trionet._wire.cbor import decode_untrusted, encode, has_more_items
+from trionet._protocol import packets
+from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
+from trionet._schema.message import Message
 
 
 class Buttons(enum.Flag):

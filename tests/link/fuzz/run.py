@@ -7,7 +7,7 @@ from pathlib import Path
 import atheris
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-with atheris.instrument_imports(include=["trionet._wire", "trionet._link"]):
+with atheris.instrument_imports(include=["trionet._protocol", "trionet._link"]):
     from link_targets import TARGETS, seeds
 
 target = TARGETS[sys.argv[1]]

@@ -20,7 +20,7 @@ from trionet._bench.replication.workload import Case
 from trionet._link.codec import MessageCodec
 from trionet._link.dialer import Application, Dialer
 from trionet._link.limits import Limits, Settings
-from trionet._play.inputs import InputSender
+from trionet._protocol.inputs import InputSender
 from trionet._timing import Timing
 
 _HOUSEKEEPING = 0.1

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from trionet._bench.replication.workload import SEND_RATE, Case, populate, write
-from trionet._play.player import Player, prepare
-from trionet._replication.feed import Token
-from trionet._replication.frames import FrameCursor
-from trionet._replication.publisher import Publisher
-from trionet._replication.replica import Replica
-from trionet._replication.view import View
+from trionet._publish.feed import Token
+from trionet._publish.player import Player, prepare
+from trionet._publish.publisher import Publisher
+from trionet._replica.frames import FrameCursor
+from trionet._replica.replica import Replica
+from trionet._replica.view import View
 
 WARM_UP = 1.0
 ROOM = 1160

@@ -12,9 +12,9 @@ import trio.testing
 import trionet
 from trionet._bench.memory import peak_memory
 from trionet._bench.replication.workload import Case, populate, write
-from trionet._replication.feed import Delivery
-from trionet._replication.snapshot import PARTIAL
-from trionet._replication.subscriptions import joined
+from trionet._protocol.snapshot import PARTIAL
+from trionet._publish.feed import Delivery
+from trionet._publish.subscriptions import joined
 
 WARM_UP = 3.0
 LONGEST_JOINING = 60.0

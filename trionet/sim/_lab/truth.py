@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trionet._replication.layout import OWN_BOXES, TELEPORTS
-from trionet._replication.world import World
+from trionet._protocol.layout import OWN_BOXES, TELEPORTS
 from trionet._timing import Tick
+from trionet._world.world import World
 from trionet.sim._lab.metrics import Floats
 
 HISTORY_SECONDS = 5.0

@@ -1,0 +1,139 @@
+"""A real UDP socket. It wakes its reader for each datagram, unless it is being polled."""
+
+import contextlib
+import math
+import socket
+import struct
+import sys
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import trio
+
+from trionet._io.seam import Address, Datagram, Socket
+
+BATCH = 512
+"""Datagrams read per wake-up, so that a flood cannot starve other tasks."""
+
+LARGEST_DATAGRAM = 65_535
+KERNEL_BUFFER = 4 << 20
+
+LONGEST_UNREAD = 0.02
+MOST_UNREAD = 128
+"""While a socket is polled, how long, and about how many, datagrams may wait in the kernel."""
+
+POLLING_ENDS = 0.25
+
+_SO_TIMESTAMP = 29  # Linux's, which Python does not name
+_TIMEVAL = struct.Struct("ll")
+_ROOM_FOR_STAMP = 64
+_SLIP = 0.001
+
+T = TypeVar("T")
+
+
+class RealSocket(Socket):
+    """A plain non-blocking socket: trio's own costs ten times as much per datagram."""
+
+    def __init__(self, family: int, local: Address) -> None:
+        self._now = trio.lowlevel.current_clock().current_time
+        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        try:
+            self._socket.setblocking(False)
+            # Each option is a nicety that some system lacks or caps.
+            if family == socket.AF_INET6:
+                with contextlib.suppress(OSError):
+                    self._socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+            for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+                with contextlib.suppress(OSError):
+                    self._socket.setsockopt(socket.SOL_SOCKET, option, KERNEL_BUFFER)
+            if sys.platform == "win32":  # or a second server could share the port unnoticed
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
+            self._socket.bind(local)
+        except BaseException:
+            self._socket.close()
+            raise
+        self._port: int = self._socket.getsockname()[1]
+        self._stamped: bool | None = None  # unknown until the first poll
+        self._polled_at = self._read_at = self._read_by = self._emptied_at = -math.inf
+        self._wall_offset = math.inf
+        self._standing_by = trio.CancelScope()
+
+    @property
+    def port(self) -> int:
+        return self._port
+
+    def send(self, data: bytes, address: Address) -> None:
+        self._socket.sendto(data, address)
+
+    async def receive(self) -> list[Datagram]:
+        batch: list[Datagram] = []
+        while not batch:
+            if self._now() < self._polled_at + POLLING_ENDS:
+                with trio.move_on_at(self._read_by) as self._standing_by:
+                    await trio.sleep_forever()
+            else:
+                await trio.lowlevel.wait_readable(self._socket)
+            batch = self._read_stamped() if self._stamped else _drain(self._read_one)
+        return batch
+
+    def poll(self) -> list[Datagram]:
+        if self._stamped is None:
+            self._stamped = False
+            if sys.platform == "linux":
+                with contextlib.suppress(OSError):
+                    self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
+                    self._stamped = True
+        if not self._stamped:
+            return []
+        try:
+            batch = self._read_stamped()
+        except OSError:
+            return []  # if it lasts, `receive` meets it too
+        self._polled_at, self._standing_by.deadline = self._read_at, self._read_by
+        return batch
+
+    def close(self) -> None:
+        if self._socket.fileno() != -1:
+            trio.lowlevel.notify_closing(self._socket)
+            self._socket.close()
+
+    def _read_one(self, size: int) -> Datagram:
+        data, address = self._socket.recvfrom(size)
+        return data, address, self._now()
+
+    def _read_stamped(self) -> list[Datagram]:
+        messages = _drain(self._socket.recvmsg, _ROOM_FOR_STAMP)
+        # In this order, a pause between the readings can only pass for queueing.
+        wall, now = time.time(), self._now()
+        # Stamps are on the wall clock. They say nothing if it has slipped against ours.
+        offset, before = wall - now, self._wall_offset
+        self._wall_offset, steady = offset, abs(offset - before) < _SLIP
+        earliest = self._emptied_at - _SLIP
+        batch: list[Datagram] = []
+        for data, notes, _, address in messages:
+            arrived = now
+            if steady and notes and len(notes[0][2]) == _TIMEVAL.size:
+                seconds, microseconds = _TIMEVAL.unpack(notes[0][2])
+                arrived = seconds - offset + microseconds / 1e6
+            batch.append((data, address, arrived if earliest < arrived < now else now))
+        if len(batch) < BATCH:
+            self._emptied_at = now
+        filling = (now - self._read_at) * MOST_UNREAD / len(batch) if batch else math.inf
+        wait = 0.0 if len(batch) == BATCH else min(filling, LONGEST_UNREAD)
+        self._read_at, self._read_by = now, now + wait
+        return batch
+
+
+def _drain(read: Callable[..., T], *options: int) -> list[T]:
+    batch: list[T] = []
+    for _ in range(BATCH):
+        try:
+            batch.append(read(LARGEST_DATAGRAM, *options))
+        except BlockingIOError:
+            break
+        except OSError:
+            if not batch:
+                raise
+    return batch

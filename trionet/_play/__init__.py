@@ -1,1 +1,0 @@
-"""Inputs, prediction and rewind. No I/O."""

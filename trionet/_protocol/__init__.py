@@ -1,0 +1,1 @@
+"""What travels: packets, snapshots and inputs, as both ends write and read them."""

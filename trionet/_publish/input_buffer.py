@@ -1,0 +1,82 @@
+"""One player's inputs on the server, from their arrival to their tick."""
+
+from typing import NamedTuple
+
+from trionet._errors import MalformedError
+from trionet._protocol.cbor import decode_untrusted
+from trionet._protocol.input_type import InputType
+from trionet._protocol.inputs import BODY, COPIES, FURTHEST_AHEAD, LAG_STEPS, LARGEST_BODY
+from trionet._schema.input import Input
+
+
+class Applied(NamedTuple):
+    input: Input
+    lag: float  # ticks by which the player's view trailed this input's tick
+
+
+class InputBuffer:
+    """One player's inputs on the server. Each tick takes one, so sending more gains nothing."""
+
+    def __init__(self, kind: InputType, tick_rate: float) -> None:
+        self._kind = kind
+        self._rate = tick_rate
+        self._waiting: dict[int, Applied] = {}
+        self._tick = -1  # the last one applied
+        self._newest = -1  # the last one heard of
+        self._held: Applied | None = None  # the newest input whose tick has come
+        self._held_since = -1
+        self._tightest: tuple[int, int] | None = None
+        self.current = Applied(kind.default, 0.0)
+        self.applied = self.missed = 0
+
+    def receive_untrusted(self, body: bytes, now: float) -> None:
+        """`now` is server time. Raises only `MalformedError`."""
+        if len(body) > LARGEST_BODY:
+            raise MalformedError("an input packet is too long")
+        try:
+            newest, lags, plains = BODY.validate_python(decode_untrusted(body))
+        except ValueError:
+            raise MalformedError("not an input packet") from None
+        if len(lags) != len(plains) or plains[0] is None:
+            raise MalformedError("not an input packet")
+        if newest / self._rate - now > FURTHEST_AHEAD:
+            return
+        plain = plains[0]
+        for tick, lag, changed in zip(range(newest, -1, -1), lags, plains, strict=False):
+            plain = plain if changed is None else changed
+            if tick in self._waiting:
+                continue
+            if tick <= self._tick and tick <= self._newest:
+                break
+            arrived = Applied(self._kind.parse_untrusted(plain), lag / LAG_STEPS)
+            if tick <= self._tick:  # too late, but the best guess at what is held down now
+                self._held, self._held_since = arrived, self._tick
+                break
+            self._waiting[tick] = arrived
+        if newest > self._newest:
+            # The oldest that is news, so that loss counts as the delay that it causes.
+            first = max(self._newest + 1, newest - COPIES + 1) if self._newest >= 0 else newest
+            self._newest = newest
+            report = (round(max(first / self._rate - now, -60.0) * 1000), first)
+            self._tightest = min(self._tightest or report, report)
+
+    def advance(self, tick: int) -> None:
+        due = [tick] if tick == self._tick + 1 else sorted(self._waiting)
+        self._tick = tick
+        for number in due:
+            if number <= tick and number in self._waiting:
+                self._held, self._held_since = self._waiting.pop(number), number
+        if self._held is None:
+            return
+        if self._held_since == tick:
+            self.current = self._held
+            self.applied += 1
+        else:
+            stand_in = self._kind.repeated(self._held.input, tick - self._held_since)
+            self.current = Applied(stand_in, self._held.lag)
+            self.missed += 1
+
+    def take_report(self) -> tuple[int, int] | None:
+        """Of the inputs since last time, the one with least time to spare: (ms, its tick)."""
+        report, self._tightest = self._tightest, None
+        return report

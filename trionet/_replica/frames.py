@@ -1,0 +1,70 @@
+"""The replica tick by tick, for readers that want every change."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trionet._replica.replica import Replica
+from trionet._replica.track import State, without_orphans
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The entities in view at one server tick.
+
+    `added`, `changed` and `removed` are ids, relative to the frame that the same iterator
+    yielded before.
+    """
+
+    tick: int
+    time: float
+    entities: Mapping[int, Any]
+    added: frozenset[int]
+    changed: frozenset[int]
+    removed: frozenset[int]
+    _ticks: Mapping[int, int] = field(repr=False)
+
+    def tick_of(self, id: int) -> int:
+        """The tick at which `entities[id]` was true: this frame's, unless its update was lost."""
+        return self._ticks[id]
+
+
+class FrameCursor:
+    """One reader's place. It starts at the newest frame, and skips those that are forgotten."""
+
+    def __init__(self, replica: Replica, tick_rate: float) -> None:
+        self._replica = replica
+        self._rate = tick_rate
+        self._tick = replica.frames[-1] - 1 if replica.frames else -1
+        self._states: dict[int, State] = {}
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._replica.frames) and self._replica.frames[-1] > self._tick
+
+    def poll(self) -> Frame | None:
+        if not self.ready:
+            return None
+        frames, tracks = self._replica.frames, self._replica.tracks
+        tick = self._tick = frames[bisect_right(frames, self._tick)]
+        found = {key: state for key, track in tracks.items() if (state := track.at(tick))}
+        entities = without_orphans(
+            {key: tracks[key].entity(state.row, state.boxes) for key, state in found.items()}
+        )
+        old, new = self._states, {key: found[key] for key in entities}
+        self._states = new
+        changed = (
+            key
+            for key, state in new.items()
+            if (before := old.get(key, state)).row != state.row or before.boxes != state.boxes
+        )
+        return Frame(
+            tick,
+            tick / self._rate,
+            entities,
+            frozenset(new.keys() - old.keys()),
+            frozenset(changed),
+            frozenset(old.keys() - new.keys()),
+            {key: min(tick, state.until) for key, state in new.items()},
+        )

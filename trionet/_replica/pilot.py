@@ -1,0 +1,106 @@
+"""The client's side of play: one input for every tick, sent ahead of time and predicted."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from trionet._protocol.input_type import InputType
+from trionet._protocol.inputs import InputSender
+from trionet._protocol.own import Own, with_exact_floats
+from trionet._replica.lead import Lead
+from trionet._replica.prediction import Predictor
+from trionet._replica.track import Track, without_orphans
+from trionet._schema.game import Game
+from trionet._schema.input import Input
+from trionet._timing import Tick
+
+STALE_SECONDS = 0.5
+"""How long to wait for proof that the entity's other fields are up to date, before assuming it."""
+
+
+class Pilot:
+    def __init__(
+        self,
+        game: Game,
+        tracks: Mapping[int, Track],
+        latency: float,
+        transmit: Callable[[bytes], None],
+        *,
+        predict: bool,
+    ) -> None:
+        assert game.input is not None
+        self._kind = InputType(game.input, game.tick_rate)
+        self._sender = InputSender()
+        self._tracks = tracks
+        self._stale_ticks = STALE_SECONDS * game.tick_rate
+        self.transmit = transmit
+        self.lead = Lead(game.tick_rate, game.send_rate, latency)
+        self.predictor = game.step and Predictor(game.step, self._kind, game.tick_rate)
+        self.predict = predict
+        self._next = self._kind.default  # for a tick that is given none
+        self._aimed_at: float | None = None  # the tick on screen when that input was made
+        self._open: Tick | None = None  # the tick that awaits its input
+        self._unmatched: tuple[int, Own] | None = None  # its entity's page is yet to arrive
+        self._matched = -1
+        self._predicted: set[int] = set()  # entities in view that have been drawn ahead
+
+    def begin(self, tick: Tick, due: float) -> None:
+        """`due` is the server time at which this tick's pass should have begun."""
+        self._open = tick
+        self.lead.sent(tick.number, tick.time - due)
+
+    def submit(self, input: Input, now: float, drawn: float) -> None:
+        self._kind.as_sent(input)  # the caller gets the error, not whoever runs the next tick
+        self._next, self._aimed_at = self._kind.merged(self._next, input), drawn
+        self.finish(now, drawn)
+
+    def finish(self, now: float, drawn: float) -> None:
+        """Send the open tick's input. `drawn` is the tick that the player last saw."""
+        if self._open is None:
+            return
+        tick, input = self._open.number, self._next
+        lag = tick - (drawn if self._aimed_at is None else self._aimed_at)
+        self._open, self._next, self._aimed_at = None, self._kind.repeated(input), None
+        plain, input = self._kind.as_sent(input)
+        self.transmit(self._sender.body(tick, plain, lag, self.lead.useful_copies))
+        if self.predictor is not None:
+            self.predictor.submit(tick, input, now)
+
+    def on_own(self, tick: int, own: Own) -> None:
+        if own.report is not None:
+            self.lead.report(own.report[1], own.report[0] / 1000)
+        if self.predictor is None:
+            return
+        self._unmatched = (tick, own) if self.predict and own.exact else None
+        if self._unmatched is None or own.entity_id != self.predictor.entity_id:
+            self.predictor.stop()
+
+    def on_state(self) -> None:
+        """Join the exact floats to the other fields, which may come in another datagram."""
+        if self._unmatched is None:
+            return
+        tick, own = self._unmatched
+        assert self.predictor is not None and own.exact is not None
+        track = self._tracks.get(own.entity_id or 0)
+        if track is None or (state := track.at(tick)) is None:
+            return
+        if state.until >= tick or tick - self._matched > self._stale_ticks:
+            self._unmatched, self._matched = None, tick
+            values = with_exact_floats(track.values(state), track.layout, own.exact)
+            self.predictor.confirm(tick, track.layout, values, state.boxes)
+
+    def overlay(self, entities: dict[int, Any], share: float, now: float) -> None:
+        """Put the predicted entity in the place of the interpolated one."""
+        if not self.predict or self.predictor is None:
+            return
+        if self.predictor.entity_id is not None:
+            entity = self.predictor.entity(share, now)
+            if entity.parent is None or entity.parent in entities:
+                entities[entity.id] = entity
+            self._predicted.add(entity.id)
+        for key in list(self._predicted):
+            if key not in entities:
+                self._predicted.remove(key)
+            elif key not in self._tracks or not self._tracks[key].present:
+                # Despawned. It must not spend its last moments back where it was at render time.
+                del entities[key]
+                without_orphans(entities)

@@ -1,0 +1,137 @@
+"""Runs the player's own entity ahead with the game's step function, and corrects it when wrong."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from trionet._protocol.input_type import InputType
+from trionet._protocol.layout import Boxes, Layout, is_jump
+from trionet._replica.blend import Blend
+from trionet._schema.entity import EntityBase
+from trionet._schema.input import Input
+from trionet._schema.values import freeze
+
+LONGEST_REPLAY = 3.0
+"""Seconds of inputs kept. With no word from the server for longer, the entity waits for it."""
+
+SMOOTHING_SECONDS = 0.15
+
+TOLERANCE = 1e-7
+"""Two machines' sines differ in the last digits, which is no misprediction."""
+
+Values = dict[str, Any]
+
+
+class Predictor:
+    def __init__(
+        self, step: Callable[[Any, Any, float], object], kind: InputType, tick_rate: float
+    ) -> None:
+        self._step = step
+        self._kind = kind
+        self._dt = 1 / tick_rate
+        self._longest = math.ceil(LONGEST_REPLAY * tick_rate)
+        self._inputs: dict[int, Input] = {}
+        self._newest_input = -1
+        self._states: dict[int, Values] = {}  # from the server's last word to the newest input
+        self._unchecked: tuple[int, Values, Boxes] | None = None
+        self._layout: Layout | None = None
+        self._boxes: Boxes = ()
+        self._confirmed = self._tick = -1
+        self._blend: Blend | None = None
+        self.entity_id: int | None = None
+        self.corrections = 0
+
+    def stop(self) -> None:
+        self.entity_id = self._unchecked = self._blend = None
+        self._states = {}
+
+    def submit(self, tick: int, input: Input, now: float) -> None:
+        if self._inputs and tick > self._newest_input + 1:
+            self._skip_to(tick, now)
+        self._inputs[tick], self._newest_input = input, tick
+        while (oldest := next(iter(self._inputs))) < tick - self._longest:
+            del self._inputs[oldest]
+        self._catch_up(now)
+
+    def confirm(self, tick: int, layout: Layout, values: Values, boxes: Boxes) -> None:
+        """Note the server's state. Replay waits for the game's next call, in its thread."""
+        if values["id"] != self.entity_id:
+            self.stop()
+        self.entity_id, self._layout = values["id"], layout
+        self._unchecked = (tick, values, boxes)
+
+    def entity(self, share: float, now: float) -> EntityBase:
+        """As drawn `share` of the way through the newest tick."""
+        assert self._layout is not None
+        self._catch_up(now)
+        values = self._states[self._tick]
+        if share < 1 and self._tick - 1 in self._states:
+            mixed = self._layout.mix(self._states[self._tick - 1], values, share)
+            values = values | {n.name: mixed[n.name] for n, _ in self._layout.fields if n.smooth}
+        if self._blend is not None and not self._blend.over(now):
+            values = self._blend.apply(values, now)
+        return self._layout.entity(values)
+
+    def _skip_to(self, tick: int, now: float) -> None:
+        """The server fills the ticks that were skipped here by the same rule."""
+        last, shown = self._newest_input, self._states.get(self._tick)
+        for missing in range(max(last + 1, tick - self._longest), tick):
+            self._inputs[missing] = self._kind.repeated(self._inputs[last], missing - last)
+        self._newest_input = tick - 1
+        if shown is not None:
+            self._run()
+            self._glide_from(shown, now)
+
+    def _glide_from(self, shown: Values, now: float) -> None:
+        if self._blend is not None:
+            shown = self._blend.apply(shown, now)
+        self._blend = Blend(shown, self._states[self._tick], now, SMOOTHING_SECONDS, self._boxes)
+
+    def _catch_up(self, now: float) -> None:
+        if self.entity_id is None:
+            return
+        self._run()
+        if self._unchecked is None:
+            return
+        (tick, values, boxes), self._unchecked = self._unchecked, None
+        predicted, shown = self._states.get(tick), self._states.get(self._tick)
+        jumped = shown is None or is_jump(self._boxes, boxes)
+        self._confirmed, self._boxes = tick, boxes
+        if predicted is not None and _same(predicted, values):
+            self._states = {n: state for n, state in self._states.items() if n >= tick}
+        else:
+            self._states, self._tick = {tick: values}, tick
+        self._run()
+        actual = self._states[self._tick]
+        if jumped or shown is None:
+            self._blend = None
+        elif not _same(_pose(shown), _pose(actual)):
+            self.corrections += 1
+            self._glide_from(shown, now)
+
+    def _run(self) -> None:
+        assert self._layout is not None
+        while self._states and self._tick < min(
+            self._newest_input, self._confirmed + self._longest
+        ):
+            entity = self._layout.schema.writable(self._states[self._tick].copy())
+            self._step(entity, self._inputs.get(self._tick + 1, self._kind.default), self._dt)
+            values = entity.__dict__
+            for boxed in self._layout.boxed.values():
+                values[boxed.name] = freeze(values[boxed.name])
+            self._tick += 1
+            self._states[self._tick] = values
+
+
+def _pose(values: Values) -> list[Any]:
+    return [values["position"], values["rotation" if len(values["position"]) == 3 else "angle"]]
+
+
+def _same(a: Any, b: Any) -> bool:
+    if a == b:
+        return True
+    if isinstance(a, dict):
+        return all(_same(value, b[name]) for name, value in a.items())
+    if isinstance(a, tuple | list) and isinstance(b, tuple | list) and len(a) == len(b):
+        return all(map(_same, a, b))
+    return isinstance(a, float) and isinstance(b, float) and abs(a - b) <= TOLERANCE

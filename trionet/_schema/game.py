@@ -1,0 +1,171 @@
+"""The declaration that server and client share."""
+
+import hashlib
+import inspect
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic import BaseModel
+
+from trionet._errors import UsageError
+from trionet._schema.entity import Entity, Entity2D, OwnerOnly, Precision
+from trionet._schema.input import Input, Once
+from trionet._schema.message import Message
+from trionet._schema.schema import Schema, first_problem
+from trionet._schema.shapes import check_message, shape_of
+from trionet._schema.values import describe, fields_of, has_marker
+from trionet._schema.zones import Grid, Zones
+
+MOST_TYPES = 256
+FASTEST_TICK_RATE = 1000
+MOST_TICKS_PER_SEND = 32
+
+
+class Game:
+    """Everything that both sides must agree on. A client whose `Game` differs is turned away.
+
+    - `entities`, `messages`, `input`: the game's own subclasses; each is optional.
+    - `tick_rate`: frames a second. `send_rate`: how often the frames so far are sent; 20 a second,
+      or the tick rate if that is lower.
+    - `precision`: the step to which positions and other floats are sent.
+    - `zones`: what each player sees. Without it, everyone sees everything.
+    - `step(entity, input, dt)`: moves a player's own entity for one tick, by assigning to its
+      fields. The server calls it, and the client calls it too, to predict.
+    """
+
+    def __init__(
+        self,
+        *,
+        entities: Iterable[type[Entity] | type[Entity2D]] = (),
+        messages: Iterable[type[Message]] = (),
+        input: type[Input] | None = None,
+        tick_rate: float = 60,
+        send_rate: float | None = None,
+        precision: float = 0.001,
+        zones: Zones | None = None,
+        step: Callable[[Any, Any, float], object] | None = None,
+    ) -> None:
+        self.entities = _classes("entities", entities)
+        self.messages = _classes("messages", messages)
+        self.input = input
+        self.tick_rate = _rate("tick_rate", tick_rate, 1, FASTEST_TICK_RATE)
+        self.send_rate = _rate(
+            "send_rate",
+            max(min(20, tick_rate), tick_rate / MOST_TICKS_PER_SEND)
+            if send_rate is None
+            else send_rate,
+            tick_rate / MOST_TICKS_PER_SEND,
+            tick_rate,
+        )
+        self.precision = Precision(precision).step
+        self.zones = zones
+        self.step = step
+        if step is not None and input is None:
+            raise UsageError("a Game with a step function needs an input type too")
+        if step is not None:
+            _check_step(step)
+        if not isinstance(zones, Zones | None):
+            raise UsageError(f"zones must be a trionet.Zones, not {zones!r}")
+        self._schemas = [Schema(cls, precision) for cls in self.entities]
+        for cls in self.entities:
+            _check_options(cls, (Precision, OwnerOnly))
+        self._grid = Grid(zones, self._axes())
+        self._description = {
+            "entities": _digest(schema.description for schema in self._schemas),
+            "messages": _digest(map(_describe_message, self.messages)),
+            "input": _digest(_describe_input(input)),
+            "tick_rate": f"{self.tick_rate:.10g}",
+            "send_rate": f"{self.send_rate:.10g}",
+            "precision": f"{precision:.10g}",
+            "zones": _digest([f"{self._grid.size} {self._grid.radius}" if zones else ""]),
+            "step": str(step is not None),
+        }
+
+    def _axes(self) -> int:
+        axes = {schema.axes for schema in self._schemas if not schema.cls._everywhere}
+        if len(axes) > 1 and self.zones is not None:
+            raise UsageError("a Game with zones cannot mix Entity and Entity2D types")
+        if not axes and self.zones is not None and isinstance(self.zones.size, tuple | list):
+            return len(self.zones.size)
+        return max(axes, default=3)
+
+
+def _classes(name: str, given: Iterable[Any]) -> tuple[Any, ...]:
+    if isinstance(given, type):
+        raise UsageError(f"{name} takes a list of classes: {name}=[{given.__name__}]")
+    classes = tuple(given)
+    if len(classes) > MOST_TYPES:
+        raise UsageError(f"a Game can have at most {MOST_TYPES} types of {name}")
+    for cls in classes:
+        if not isinstance(cls, type):
+            raise UsageError(f"{name} takes classes, not {cls!r}")
+    for cls, count in Counter(classes).items():
+        if count > 1:
+            raise UsageError(f"{cls.__name__} is listed twice in {name}")
+    return classes
+
+
+def _rate(name: str, rate: float, low: float, high: float) -> float:
+    if not (isinstance(rate, int | float) and math.isfinite(rate) and low <= rate <= high):
+        raise UsageError(f"{name} must be between {low:g} and {high:g} a second, not {rate!r}")
+    return rate
+
+
+def _check_step(step: Any) -> None:
+    if inspect.iscoroutinefunction(step):
+        raise UsageError("step cannot be async: it is replayed many times in a frame")
+    try:
+        inspect.signature(step).bind(None, None, None)
+    except TypeError:
+        raise UsageError("step must be a function of three arguments: entity, input, dt") from None
+    except ValueError:
+        pass  # compiled code may have no signature
+
+
+def _check_options(cls: type[BaseModel], allowed: tuple[type, ...]) -> None:
+    """An option in the wrong place would do nothing, and one of them keeps secrets."""
+    for name, field in fields_of(cls).items():
+        for option in (Precision, OwnerOnly, Once):
+            where = f"{cls.__name__}.{name}: {option.__name__}"
+            if field.default is option or isinstance(field.default, option):
+                raise UsageError(f"{where} is not a default; put it in Annotated[type, ...]")
+            if has_marker(field, option) and option not in allowed:
+                raise UsageError(f"{where} is for {'inputs' if option is Once else 'entities'}")
+        if any(item is Precision for item in field.metadata):
+            raise UsageError(f"{cls.__name__}.{name}: Precision needs a step, as in Precision(0.1)")
+
+
+def _describe_message(cls: type[Message]) -> str:
+    if not issubclass(cls, Message) or cls is Message:
+        raise UsageError(f"messages must be subclasses of Message, not {cls!r}")
+    _check_options(cls, ())
+    return f"{cls.__name__} {cls._delivery} {cls._channel} {check_message(cls)}"
+
+
+def _describe_input(cls: type[Input] | None) -> list[str]:
+    if cls is None:
+        return []
+    if not (isinstance(cls, type) and issubclass(cls, Input)):
+        raise UsageError(f"input must be a subclass of Input, not {cls!r}")
+    _check_options(cls, (Once,))
+    words = []
+    for name, field in fields_of(cls).items():
+        try:
+            if field.is_required():
+                raise ValueError("it needs a default, for ticks that have no input")
+            words.append(f"{name}:{describe(field.annotation)}")
+        except ValueError as error:
+            raise UsageError(f"{cls.__name__}.{name}: {error}") from None
+    shape = shape_of(cls)
+    try:
+        shape.unpack(shape.pack(cls()))
+    except Exception as error:  # a game's own validator may raise anything
+        problem = first_problem(error) if isinstance(error, ValueError) else repr(error)
+        raise UsageError(f"{cls.__name__}() cannot be sent: {problem}") from error
+    return [*words, shape.layout]
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12]

@@ -1,1 +1,0 @@
-"""What goes on the wire: CBOR, the packet schemas, and the layout of messages."""

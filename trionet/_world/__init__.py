@@ -1,0 +1,1 @@
+"""The server's entities, in columns, as game code changes them."""
