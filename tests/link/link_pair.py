@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from random import Random
 
+from trionet import Game
 from trionet._errors import MalformedError
 from trionet._link.codec import MessageCodec
 from trionet._link.dialer import Application, Dialer
@@ -16,6 +17,7 @@ from trionet._link.session import Session
 from trionet._link.stats import Counters
 from trionet._protocol import packets
 from trionet._protocol.cbor import encode
+from trionet._schema.game import schema_of
 from trionet._schema.message import Message
 
 CLIENT, SERVER = ("client", 50000), ("server", 7777)
@@ -76,7 +78,7 @@ class Pair:
         self.flights = []
         self.order = itertools.count()
         self.settings = Settings(**settings)
-        self.codec = MessageCodec(messages, self.settings.limits)
+        self.codec = MessageCodec(schema_of(Game(messages=messages)).messages, self.settings.limits)
         self.counters = Counters()
         secret = self.random.randbytes
         self.key = KeyPair(secret(32))

@@ -9,7 +9,9 @@ import trio
 from link_pair import MESSAGES, Blob
 from link_stories import simulated, watch
 
+from trionet import Game
 from trionet._link.limits import Settings
+from trionet._schema.game import schema_of
 from trionet._transport import dial, listen
 from trionet._transport.pump import background
 from trionet.sim import Link
@@ -59,7 +61,7 @@ class Stream:
 @asynccontextmanager
 async def streaming(net, link, *, state=0, messages=False, **settings):
     """`state` is how many bytes a second there are to send."""
-    peers, common = [], {"messages": MESSAGES, "description": {}}
+    peers, common = [], {"messages": schema_of(Game(messages=MESSAGES)).messages, "description": {}}
     async with (
         listen(
             net.host("server"),

@@ -10,11 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field, RootModel, create_model, field_validator
 
+from trionet import Game
 from trionet._errors import MalformedError, UsageError
 from trionet._link.codec import MessageCodec
 from trionet._link.limits import Limits
 from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
 from trionet._protocol.packets import clip_reason, parse_datagram, parse_payload
+from trionet._schema.game import schema_of
 from trionet._schema.message import Message
 from trionet._schema.shapes import check_message
 
@@ -139,7 +141,7 @@ def one_field(hint, **config):
 
 
 def carry(message, limits=None):
-    codec = MessageCodec([type(message)], limits or Limits())
+    codec = MessageCodec(schema_of(Game(messages=[type(message)])).messages, limits or Limits())
     encoded = codec.encode(message)
     return codec.decode_untrusted(encoded.data, encoded.stream)
 
@@ -246,7 +248,7 @@ class Order(Message):
     ],
 )
 def test_an_invalid_message_is_refused_with_its_fault(items, complaint):
-    codec = MessageCodec([Order], Limits())
+    codec = MessageCodec(schema_of(Game(messages=[Order])).messages, Limits())
     assert codec.decode_untrusted(encode((0, 1, ("a", 0, 0.0))), 2).amount == 1
     with pytest.raises(MalformedError, match=complaint):
         codec.decode_untrusted(encode(items), 2)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from play_stage import Keys, game_of
 
 import trionet
+from trionet import Game
 from trionet._errors import MalformedError
 from trionet._protocol.cbor import encode
 from trionet._protocol.input_type import InputType
@@ -18,9 +19,10 @@ from trionet._protocol.layout import layouts_of
 from trionet._protocol.own import Own, parse_untrusted_own, with_exact_floats
 from trionet._publish.input_buffer import InputBuffer
 from trionet._replica.lead import LONGEST_LEAD, Lead
+from trionet._schema.game import schema_of
 
-KIND = InputType(Keys, 60)
-LAYOUT = layouts_of(game_of()._schemas)[0]
+KIND = InputType(schema_of(Game(input=Keys)))
+LAYOUT = layouts_of(schema_of(game_of()).entities)[0]
 OWN = Own(7, (1.5, 0, -2, 0, 0, 0, 1, 0.25, 0), (17, 101))
 STORED_OWN = "830789fb3ff8000000000000002100000001fb3fd00000000000000082111865"
 STORED_INPUTS = "83186683191480191480191480838500202083000000f4f685fb3fe0000000000000002083000000f5"
@@ -76,7 +78,7 @@ def test_inputs_that_only_compare_equal_are_not_taken_for_a_repeat():
     class Aim(trionet.Input):
         x: float = 0.0
 
-    kind = InputType(Aim, 60)
+    kind = InputType(schema_of(Game(input=Aim)))
     signs = [math.copysign(1, kind.parse_untrusted((x,)).x) for x in (0, -0.0, -0.0, 0)]
     assert signs == [1, -1, -1, 1]
 
@@ -93,7 +95,7 @@ def test_a_list_that_the_game_empties_is_whole_again_in_the_next_input():
     class Held(trionet.Input):
         keys: list[int] = []
 
-    kind = InputType(Held, 60)
+    kind = InputType(schema_of(Game(input=Held)))
     kind.parse_untrusted(((1, 2),)).keys.clear()
     assert kind.parse_untrusted(((1, 2),)).keys == [1, 2]
 

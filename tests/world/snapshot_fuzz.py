@@ -20,6 +20,7 @@ with instrumenting:
     from trionet._replica.frames import FrameCursor
     from trionet._replica.replica import Replica
     from trionet._replica.view import View
+    from trionet._schema.game import schema_of
 
 
 class Gear(enum.IntEnum):
@@ -42,7 +43,7 @@ GAME = trionet.Game(entities=[Ship, Dot])
 
 
 def honest_bodies():
-    publisher = Publisher(GAME, print)
+    publisher = Publisher(schema_of(GAME), print)
     player, world, bodies = Player(publisher, 1), publisher.world, []
     ship, dot = player.spawn(Ship(name="me")), world.spawn(Dot())
     player.followed = world._record(ship)
@@ -65,7 +66,7 @@ BODIES = honest_bodies()
 
 def feed(data):
     """The first byte says where among honest bodies the rest comes. Returns whether it passed."""
-    replica = Replica(GAME, 1)
+    replica = Replica(schema_of(GAME), 1)
     view, cursor = View(replica, 60, 0.25), FrameCursor(replica, 60)
     place = data[0] % len(BODIES) if data else 0
     try:

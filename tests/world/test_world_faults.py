@@ -10,6 +10,7 @@ from trionet._publish.player import Player, prepare
 from trionet._publish.publisher import Publisher
 from trionet._replica.frames import FrameCursor
 from trionet._replica.replica import Replica
+from trionet._schema.game import schema_of
 from trionet.sim import Link
 
 
@@ -217,7 +218,7 @@ async def test_ticks_and_ids_pass_32_bits(autojump_clock):
 
 
 def test_an_entity_whose_new_page_was_lost_is_not_removed_before_it_was_out_of_sight():
-    publisher, replica = Publisher(GAME, print), Replica(GAME, 1)
+    publisher, replica = Publisher(schema_of(GAME), print), Replica(schema_of(GAME), 1)
     player, cursor = Player(publisher, 1), FrameCursor(replica, 60)
     player.position = [0.5, 0.0, 0.5]
     publisher.world.spawn(Ship(position=(1, 0, 1)))

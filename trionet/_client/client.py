@@ -19,7 +19,7 @@ from trionet._replica.frames import Frame, FrameCursor
 from trionet._replica.pilot import Pilot
 from trionet._replica.replica import Replica
 from trionet._replica.view import View
-from trionet._schema.game import Game
+from trionet._schema.game import Game, schema_of
 from trionet._schema.input import Input
 from trionet._schema.message import Message
 from trionet._timing import ClientPacer, Tick, Timing
@@ -57,7 +57,7 @@ class Client:
         self._host = host
         self._peer = peer
         self._lock = self.clock._lock
-        self._replica = Replica(game, peer.serial, self._on_own)
+        self._replica = Replica(schema_of(game), peer.serial, self._on_own)
         self._view = View(self._replica, game.tick_rate, timing.max_extrapolation)
         pacer = ClientPacer(timing, game.tick_rate)
         self._ticker = ClientTicker(game, self.clock, pacer, self._ended)
@@ -249,8 +249,8 @@ async def connect(
             machine,
             host,
             port,
-            messages=game.messages,
-            description=game._description,
+            messages=schema_of(game).messages,
+            description=schema_of(game).parts,
             settings=Settings(timeout=timeout, mtu=mtu, limits=limits),
             token=token,
             server_key=server_key,
@@ -263,7 +263,11 @@ async def connect(
             raise ConnectError(f"cannot connect to {host}:{port}: {failure}")
         if game.input is not None:
             client._ticker.pilot = Pilot(
-                game, client._replica.tracks, client.clock.latency, peer.send_input, predict=predict
+                schema_of(game),
+                client._replica.tracks,
+                client.clock.latency,
+                peer.send_input,
+                predict=predict,
             )
             peer.ack_delay = min(1.2 / game.tick_rate, 0.025)  # so that acks ride on inputs
             nursery.start_soon(client._ticker.run)

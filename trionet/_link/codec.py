@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from trionet._errors import MalformedError, UsageError
 from trionet._link.limits import Limits
 from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
+from trionet._schema.game import MessageSchema
 from trionet._schema.message import Delivery, Message
-from trionet._schema.shapes import shape_of
 
 CONTROL = 0
 """The stream of the join and the welcome."""
@@ -27,15 +27,14 @@ class Encoded(NamedTuple):
 
 
 class MessageCodec:
-    def __init__(self, classes: Sequence[type[Message]], limits: Limits) -> None:
-        self._classes = list(classes)
-        self._kinds = {cls: kind for kind, cls in enumerate(classes)}
-        self._shapes = [shape_of(cls) for cls in classes]
+    def __init__(self, messages: Sequence[MessageSchema], limits: Limits) -> None:
+        self._messages = messages
+        self._kinds = {message.cls: kind for kind, message in enumerate(messages)}
         self._limits = limits
-        channels = list(dict.fromkeys(c._channel for c in classes if c._delivery == "reliable"))
+        channels = list(dict.fromkeys(m.channel for m in messages if m.delivery == "reliable"))
         self._streams = [
-            OVERFLOW + 1 + channels.index(cls._channel) if cls._delivery == "reliable" else OVERFLOW
-            for cls in classes
+            OVERFLOW + 1 + channels.index(m.channel) if m.delivery == "reliable" else OVERFLOW
+            for m in messages
         ]
         self.stream_count = OVERFLOW + 1 + len(channels)
 
@@ -48,7 +47,7 @@ class MessageCodec:
                 raise UsageError(f"send an instance of {message.__name__}, not the class")
             raise UsageError(f"{name} is not one of this Game's messages")
         try:
-            data = encode([kind, *self._shapes[kind].pack(message)])
+            data = encode([kind, *self._messages[kind].shape.pack(message)])
         except ValueError as error:
             raise UsageError(f"cannot send this {name}: {error}") from None
         limits = self._limits
@@ -62,7 +61,10 @@ class MessageCodec:
                 f"this {name} holds more values than Limits.message_items "
                 f"({limits.message_items:,}); send bulk data as bytes"
             )
-        return Encoded(data, kind, message._delivery, self._streams[kind])
+        return Encoded(data, kind, self._messages[kind].delivery, self._streams[kind])
+
+    def delivery_of(self, message: Message) -> Delivery:
+        return self._messages[self._kinds[type(message)]].delivery
 
     def decode_untrusted(self, data: bytes, stream: int) -> Message:
         """The validated message that came on `stream`. Raises only `MalformedError`."""
@@ -74,16 +76,18 @@ class MessageCodec:
         if type(items) is not tuple or not items or type(items[0]) is not int:
             raise MalformedError("a message has no type")
         kind = items[0]
-        if not 0 <= kind < len(self._classes) or self._streams[kind] != stream:
+        if not 0 <= kind < len(self._messages) or self._streams[kind] != stream:
             raise MalformedError("a message is of an unknown type, or on the wrong stream")
         try:
-            message: Message = self._shapes[kind].unpack(items[1:])
+            message: Message = self._messages[kind].shape.unpack(items[1:])
         except Exception as error:  # A game's validators can raise anything.
             problem = f"{type(error).__name__}: {error}"
             if isinstance(error, ValidationError):
                 first = error.errors(include_input=False)[0]
                 problem = ": ".join([*map(str, first["loc"]), first["msg"]])
-            raise MalformedError(f"invalid {self._classes[kind].__name__}: {problem}") from None
+            raise MalformedError(
+                f"invalid {self._messages[kind].cls.__name__}: {problem}"
+            ) from None
         return message
 
 

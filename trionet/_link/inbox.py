@@ -77,7 +77,7 @@ class Inbox:
             return
         message = self._codec.decode_untrusted(data, OVERFLOW)
         cls = type(message)
-        if message._delivery == "unreliable":
+        if self._codec.delivery_of(message) == "unreliable":
             if self._cost < self._capacity:
                 self._append(message, len(data))
             else:

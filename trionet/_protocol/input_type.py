@@ -7,9 +7,9 @@ from typing import Any
 from trionet._errors import MalformedError, UsageError
 from trionet._protocol.cbor import encode
 from trionet._protocol.own import shortest
+from trionet._schema.game import GameSchema
 from trionet._schema.input import Input, Once
 from trionet._schema.schema import first_problem
-from trionet._schema.shapes import shape_of
 from trionet._schema.values import has_marker
 
 HOLD_SECONDS = 0.25
@@ -17,11 +17,12 @@ LARGEST_INPUT = 256
 
 
 class InputType:
-    def __init__(self, cls: type[Input], tick_rate: float) -> None:
-        self.cls = cls
+    def __init__(self, game: GameSchema) -> None:
+        assert game.input is not None
+        cls = self.cls = game.input.cls
         self.default = cls()
-        self.hold_ticks = math.ceil(HOLD_SECONDS * tick_rate)
-        self._shape = shape_of(cls)
+        self.hold_ticks = math.ceil(HOLD_SECONDS * game.tick_rate)
+        self._shape = game.input.shape
         self._last_sent: tuple[Input, list[Any], Input] | None = None
         self._last_parsed = "", self.default
         self._once = {

@@ -17,7 +17,7 @@ class Zoning:
     def __init__(self, store: Store, grid: Grid) -> None:
         self._store = store
         self._scale = store.schema.numerics[0].scale
-        self._everywhere = store.schema.cls._everywhere or not any(grid.size)
+        self._everywhere = store.schema.everywhere or not any(grid.size)
         self._axes = grid.axes
         self._sizes = [size * self._scale or np.inf for size in grid.size]
         self._steps = np.array(self._sizes)[:, None]

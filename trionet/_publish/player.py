@@ -33,10 +33,10 @@ class Player:
         self._publisher = publisher
         self.serial = serial
         self.feed = Feed(publisher.directory, publisher.subscriptions, serial, game.tick_rate)
-        self.interest = Interest(game._grid)
+        self.interest = Interest(game.grid)
         self.inputs: InputBuffer | None = None
         if game.input is not None:
-            self.inputs = InputBuffer(InputType(game.input, game.tick_rate), game.tick_rate)
+            self.inputs = InputBuffer(InputType(game), game.tick_rate)
         self.followed: Record | None = None
         self.steers = False
         self.position: Sequence[float] | None = None  # in zones; None is out of the game

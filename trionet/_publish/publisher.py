@@ -20,7 +20,7 @@ from trionet._publish.encode import encode_chunks
 from trionet._publish.history import History
 from trionet._publish.placement import Placement
 from trionet._publish.subscriptions import Subscriptions
-from trionet._schema.game import Game
+from trionet._schema.game import GameSchema
 from trionet._world.record import Record
 from trionet._world.store import Ints, Store, widened
 from trionet._world.world import OnBadValue, World, WorldFrame
@@ -30,18 +30,18 @@ LEAN_SHARE = 0.55
 
 
 class Publisher:
-    def __init__(self, game: Game, on_bad_value: OnBadValue, rewind_ticks: int = 0) -> None:
+    def __init__(self, game: GameSchema, on_bad_value: OnBadValue, rewind_ticks: int = 0) -> None:
         # Once glibc has freed a block this large, it stops handing the encoder's temporary arrays
         # back to the kernel after each pass. Faulting them in again doubled the encoder's time.
         np.empty(16 << 20, np.uint8)
         self.game = game
-        self.world = World(game._schemas, on_bad_value)
+        self.world = World(game.entities, on_bad_value)
         self._depth = history_depth(game.send_rate)
         self._histories = [
             History(layout, self.world._stores[layout.schema.cls], self._depth)
-            for layout in layouts_of(game._schemas)
+            for layout in layouts_of(game.entities)
         ]
-        self._placement = Placement(self._histories, game._grid)
+        self._placement = Placement(self._histories, game.grid)
         self.directory = self._placement.directory
         self.subscriptions = Subscriptions()
         self.recent: deque[WorldFrame] = deque(maxlen=rewind_ticks + 2)

@@ -9,7 +9,7 @@ from trionet._protocol.own import Own, with_exact_floats
 from trionet._replica.lead import Lead
 from trionet._replica.prediction import Predictor
 from trionet._replica.track import Track, without_orphans
-from trionet._schema.game import Game
+from trionet._schema.game import GameSchema
 from trionet._schema.input import Input
 from trionet._timing import Tick
 
@@ -20,15 +20,14 @@ STALE_SECONDS = 0.5
 class Pilot:
     def __init__(
         self,
-        game: Game,
+        game: GameSchema,
         tracks: Mapping[int, Track],
         latency: float,
         transmit: Callable[[bytes], None],
         *,
         predict: bool,
     ) -> None:
-        assert game.input is not None
-        self._kind = InputType(game.input, game.tick_rate)
+        self._kind = InputType(game)
         self._sender = InputSender()
         self._tracks = tracks
         self._stale_ticks = STALE_SECONDS * game.tick_rate

@@ -21,7 +21,7 @@ from trionet._protocol.layout import ABSENT, OWNER, layouts_of
 from trionet._protocol.reader import UntrustedReader
 from trionet._replica.decode import Chunk, MissingBaseline, Version, parse_untrusted_chunk
 from trionet._replica.track import PageCopy, Track, without_orphans
-from trionet._schema.game import Game
+from trionet._schema.game import GameSchema
 
 KEEP_SECONDS = 1.0
 """How much of the past is kept, besides what the view has yet to draw."""
@@ -49,9 +49,9 @@ class _Stray(NamedTuple):
 
 class Replica:
     def __init__(
-        self, game: Game, player: int, on_own: Callable[[int, bytes], None] = lambda *_: None
+        self, game: GameSchema, player: int, on_own: Callable[[int, bytes], None] = lambda *_: None
     ) -> None:
-        self._layouts = layouts_of(game._schemas)
+        self._layouts = layouts_of(game.entities)
         self._rate = game.tick_rate
         self._most_versions = 2 * history_depth(game.send_rate)
         self._player = player

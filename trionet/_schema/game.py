@@ -5,6 +5,7 @@ import inspect
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,15 +13,45 @@ from pydantic import BaseModel
 from trionet._errors import UsageError
 from trionet._schema.entity import Entity, Entity2D, OwnerOnly, Precision
 from trionet._schema.input import Input, Once
-from trionet._schema.message import Message
+from trionet._schema.message import Delivery, Message
 from trionet._schema.schema import Schema, first_problem
-from trionet._schema.shapes import check_message, shape_of
+from trionet._schema.shapes import Shape, check_message, shape_of
 from trionet._schema.values import describe, fields_of, has_marker
 from trionet._schema.zones import Grid, Zones
 
 MOST_TYPES = 256
 FASTEST_TICK_RATE = 1000
 MOST_TICKS_PER_SEND = 32
+
+
+@dataclass(frozen=True)
+class MessageSchema:
+    cls: type[Message]
+    shape: Shape
+    delivery: Delivery
+    channel: str
+
+
+@dataclass(frozen=True)
+class InputSchema:
+    cls: type[Input]
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class GameSchema:
+    """A game as the rest of trionet reads it. A type's place in its tuple is its wire number."""
+
+    entities: tuple[Schema, ...]
+    messages: tuple[MessageSchema, ...]
+    input: InputSchema | None
+    grid: Grid
+    zoned: bool
+    tick_rate: float
+    send_rate: float
+    step: Callable[[Any, Any, float], object] | None
+    parts: dict[str, str]
+    """What the handshake compares: a short value or hash for each argument of `Game`."""
 
 
 class Game:
@@ -68,28 +99,47 @@ class Game:
             _check_step(step)
         if not isinstance(zones, Zones | None):
             raise UsageError(f"zones must be a trionet.Zones, not {zones!r}")
-        self._schemas = [Schema(cls, precision) for cls in self.entities]
+        schemas = tuple(Schema(cls, precision) for cls in self.entities)
         for cls in self.entities:
             _check_options(cls, (Precision, OwnerOnly))
-        self._grid = Grid(zones, self._axes())
-        self._description = {
-            "entities": _digest(schema.description for schema in self._schemas),
+        grid = Grid(zones, _axes(schemas, zones))
+        parts = {
+            "entities": _digest(schema.description for schema in schemas),
             "messages": _digest(map(_describe_message, self.messages)),
             "input": _digest(_describe_input(input)),
             "tick_rate": f"{self.tick_rate:.10g}",
             "send_rate": f"{self.send_rate:.10g}",
             "precision": f"{precision:.10g}",
-            "zones": _digest([f"{self._grid.size} {self._grid.radius}" if zones else ""]),
+            "zones": _digest([f"{grid.size} {grid.radius}" if zones else ""]),
             "step": str(step is not None),
         }
+        self._schema = GameSchema(
+            entities=schemas,
+            messages=tuple(
+                MessageSchema(cls, shape_of(cls), cls._delivery, cls._channel)
+                for cls in self.messages
+            ),
+            input=InputSchema(input, shape_of(input)) if input else None,
+            grid=grid,
+            zoned=zones is not None,
+            tick_rate=self.tick_rate,
+            send_rate=self.send_rate,
+            step=step,
+            parts=parts,
+        )
 
-    def _axes(self) -> int:
-        axes = {schema.axes for schema in self._schemas if not schema.cls._everywhere}
-        if len(axes) > 1 and self.zones is not None:
-            raise UsageError("a Game with zones cannot mix Entity and Entity2D types")
-        if not axes and self.zones is not None and isinstance(self.zones.size, tuple | list):
-            return len(self.zones.size)
-        return max(axes, default=3)
+
+def schema_of(game: Game) -> GameSchema:
+    return game._schema
+
+
+def _axes(schemas: Iterable[Schema], zones: Zones | None) -> int:
+    axes = {schema.axes for schema in schemas if not schema.everywhere}
+    if len(axes) > 1 and zones is not None:
+        raise UsageError("a Game with zones cannot mix Entity and Entity2D types")
+    if not axes and zones is not None and isinstance(zones.size, tuple | list):
+        return len(zones.size)
+    return max(axes, default=3)
 
 
 def _classes(name: str, given: Iterable[Any]) -> tuple[Any, ...]:

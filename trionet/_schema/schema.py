@@ -84,6 +84,7 @@ class Schema:
         self.writable = assembler(cls, sealed=False)
         self._precision = precision
         self.name = cls.__name__
+        self.everywhere = cls._everywhere
         self.axes = 3 if issubclass(cls, Entity) else 2
         self.numerics: list[Numeric] = []
         self.boxed: list[Boxed] = []

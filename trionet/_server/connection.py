@@ -11,6 +11,7 @@ from trionet._errors import UsageError
 from trionet._link.stats import Stats
 from trionet._publish.player import Player
 from trionet._schema.entity import EntityBase
+from trionet._schema.game import schema_of
 from trionet._schema.message import Message
 from trionet._transport import Peer
 
@@ -124,9 +125,9 @@ class Connection:
         entity by this player's input: by default, only if this player spawned it.
         """
         record = self._server.world._record(entity)
-        game = self._server.game
-        if game.zones and record.store.schema.axes != game._grid.axes:
-            raise UsageError(f"cannot follow {record.name}: the zones are {game._grid.axes}D")
+        game = schema_of(self._server.game)
+        if game.zoned and record.store.schema.axes != game.grid.axes:
+            raise UsageError(f"cannot follow {record.name}: the zones are {game.grid.axes}D")
         self._set_radius(radius)
         self._player.followed = record
         self._player.steers = record.owner == self._player.serial if steer is None else steer
@@ -143,13 +144,13 @@ class Connection:
         self, position: Sequence[float], *, radius: int | Sequence[int] | None = None
     ) -> None:
         """Send this player the zones around a fixed point."""
-        game, point = self._server.game, tuple(map(float, position))
-        if not all(map(math.isfinite, point)) or (game.zones and len(point) != game._grid.axes):
-            raise UsageError(f"a position is {game._grid.axes} finite numbers, not {position!r}")
+        game, point = schema_of(self._server.game), tuple(map(float, position))
+        if not all(map(math.isfinite, point)) or (game.zoned and len(point) != game.grid.axes):
+            raise UsageError(f"a position is {game.grid.axes} finite numbers, not {position!r}")
         self._set_radius(radius)
         self._player.followed = None
         self._player.position = [
-            point[axis] / size if size else 0.0 for axis, size in enumerate(game._grid.size)
+            point[axis] / size if size else 0.0 for axis, size in enumerate(game.grid.size)
         ]
 
     def unfollow(self) -> None:
@@ -174,7 +175,7 @@ class Connection:
         return self._player.past(self._server._tick, self._server._rewind_ticks)
 
     def _set_radius(self, radius: int | Sequence[int] | None) -> None:
-        grid = self._server.game._grid
+        grid = schema_of(self._server.game).grid
         self._player.interest.set_radius(
             grid.radius if radius is None else grid.radius_from(radius)
         )

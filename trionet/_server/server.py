@@ -17,7 +17,7 @@ from trionet._link.stats import ServerStats as LinkServerStats
 from trionet._log import Throttle
 from trionet._publish.feed import Delivery
 from trionet._publish.publisher import Publisher
-from trionet._schema.game import Game
+from trionet._schema.game import Game, schema_of
 from trionet._schema.message import Message
 from trionet._server.clock import ServerClock
 from trionet._server.collector import Collector
@@ -74,7 +74,9 @@ class Server:
         self._grace = grace
         self._log = Throttle(logging.getLogger("trionet"))
         self._rewind_ticks = max_rewind * game.tick_rate if game.input else 0
-        self._publisher = Publisher(game, self._on_bad_value, math.ceil(self._rewind_ticks))
+        self._publisher = Publisher(
+            schema_of(game), self._on_bad_value, math.ceil(self._rewind_ticks)
+        )
         self.game = game
         self.world = self._publisher.world
         self.clock = ServerClock(host, start_time)
@@ -197,8 +199,8 @@ async def serve(
             machine,
             host,
             port,
-            messages=game.messages,
-            description=game._description,
+            messages=schema_of(game).messages,
+            description=schema_of(game).parts,
             on_peer=server._on_peer,
             settings=settings,
             key=key,

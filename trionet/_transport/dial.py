@@ -15,7 +15,7 @@ from trionet._link.dialer import Application, Dialer
 from trionet._link.keys import parse_public_key
 from trionet._link.limits import Settings
 from trionet._link.stats import Counters
-from trionet._schema.message import Message
+from trionet._schema.game import MessageSchema
 from trionet._transport.peer import Peer
 from trionet._transport.pump import Timers, background, read_forever
 
@@ -144,7 +144,7 @@ async def dial(
     name: str,
     port: int,
     *,
-    messages: Sequence[type[Message]],
+    messages: Sequence[MessageSchema],
     description: Mapping[str, str],
     settings: Settings,
     token: str | bytes = b"",

@@ -21,6 +21,7 @@ from trionet._link.session import Session
 from trionet._link.stats import Counters, ServerStats
 from trionet._log import Throttle
 from trionet._protocol import packets
+from trionet._schema.game import MessageSchema
 from trionet._schema.message import Message
 from trionet._transport.admission import Authenticate, Roster
 from trionet._transport.burst import Burst
@@ -212,7 +213,7 @@ async def listen(
     name: str | None,
     port: int,
     *,
-    messages: Sequence[type[Message]],
+    messages: Sequence[MessageSchema],
     description: Mapping[str, str],
     on_peer: Callable[[Peer], object],
     settings: Settings,

@@ -10,6 +10,7 @@ from typing import Literal
 from link_pair import CLIENT, MESSAGES, SERVER, Blob, Chat, Cursor, Pair, Voice, seal
 from pydantic import BaseModel, Field
 
+from trionet import Game
 from trionet._errors import MalformedError
 from trionet._link.codec import MessageCodec
 from trionet._link.dialer import hello
@@ -17,6 +18,7 @@ from trionet._link.limits import Limits
 from trionet._link.streams import ReceiveStream
 from trionet._protocol import packets
 from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
+from trionet._schema.game import schema_of
 from trionet._schema.message import Message
 
 
@@ -37,7 +39,9 @@ class Everything(Message):
     tags: frozenset[str]
 
 
-CODEC = MessageCodec([*MESSAGES, Everything], Limits(message_items=64))
+CODEC = MessageCodec(
+    schema_of(Game(messages=[*MESSAGES, Everything])).messages, Limits(message_items=64)
+)
 SAMPLE = Everything(
     buttons=Buttons.UP, parts={1: Part(mass=1, kind="a"), 2: None}, pair=(True, b"x"), tags={"t"}
 )

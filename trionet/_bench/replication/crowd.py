@@ -21,6 +21,7 @@ from trionet._link.codec import MessageCodec
 from trionet._link.dialer import Application, Dialer
 from trionet._link.limits import Limits, Settings
 from trionet._protocol.inputs import InputSender
+from trionet._schema.game import schema_of
 from trionet._timing import Timing
 
 _HOUSEKEEPING = 0.1
@@ -31,7 +32,7 @@ class Crowd:
     def __init__(self, case: Case, port: int, speed: float) -> None:
         self._speed = speed
         self.case, self.address = case, ("127.0.0.1", port)
-        self.description = case.game()._description
+        self.description = schema_of(case.game()).parts
         self.random = random.Random(1)
         self._timers: list[tuple[float, int, Callable[[], object]]] = []
         self._count = itertools.count()

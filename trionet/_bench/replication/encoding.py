@@ -14,6 +14,7 @@ from trionet._publish.publisher import Publisher
 from trionet._replica.frames import FrameCursor
 from trionet._replica.replica import Replica
 from trionet._replica.view import View
+from trionet._schema.game import schema_of
 
 WARM_UP = 1.0
 ROOM = 1160
@@ -25,7 +26,7 @@ class Rig:
 
     def __init__(self, case: Case) -> None:
         self.case, self.game, self.movement = case, case.game(), case.movement()
-        self.publisher = Publisher(self.game, lambda _, problem: _refuse(problem))
+        self.publisher = Publisher(schema_of(self.game), lambda _, problem: _refuse(problem))
         bodies = populate(self.publisher.world, self.movement)
         self.players = [Player(self.publisher, serial) for serial in range(case.clients)]
         for player in self.players:
@@ -85,7 +86,7 @@ def client_cpu(case: Case, seconds: float, clients: int = 10) -> tuple[float, fl
     seen = 0
     start = time.process_time()
     for serial, stream in enumerate(streams):
-        replica = Replica(rig.game, serial)
+        replica = Replica(schema_of(rig.game), serial)
         view = View(replica, case.tick_rate, 0.25)
         for bodies in stream:
             for body in bodies:
@@ -99,7 +100,9 @@ def client_cpu(case: Case, seconds: float, clients: int = 10) -> tuple[float, fl
 def verify(case: Case, seconds: float, clients: int = 5) -> int:
     """Decode some clients' streams and check every frame. Returns the updates checked."""
     rig, checked = Rig(case), 0
-    replicas = [Replica(rig.game, serial) for serial in range(min(clients, case.clients))]
+    replicas = [
+        Replica(schema_of(rig.game), serial) for serial in range(min(clients, case.clients))
+    ]
     cursors = [FrameCursor(replica, case.tick_rate) for replica in replicas]
     for sent in rig.blocks(seconds):
         for serial, (replica, cursor) in enumerate(zip(replicas, cursors, strict=True)):
@@ -112,7 +115,7 @@ def verify(case: Case, seconds: float, clients: int = 5) -> int:
                     _require(math.dist(body.position, positions[key - 1]) < 0.001, "wrong position")
                     _require(math.dist(body.rotation, rotations[key - 1]) < 0.001, "wrong rotation")
                 checked += len(frame.entities)
-            zones = np.floor(np.rint(positions * 1000) / (1000 * rig.game._grid.size[0]))
+            zones = np.floor(np.rint(positions * 1000) / (1000 * schema_of(rig.game).grid.size[0]))
             due = set(np.flatnonzero(abs(zones - zones[serial]).max(axis=1) <= 1).tolist())
             hidden, held = set(case.hidden_from(serial)), {key - 1 for key in replica.latest()}
             _require(due - hidden <= held and not hidden & held, "the wrong entities")
