@@ -106,7 +106,7 @@ def test_an_unknown_name_suggests_a_bundled_scenario():
         run_scenario("comute")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_a_file_saved_on_windows_gives_the_same_run(write, encoding):
     text = BASE + 'link = { delay = "500 \u00b5s" }\n'
     path = write(text)

@@ -1,6 +1,5 @@
 """A server's lasting key: its file, and the public half that clients pin."""
 
-import codecs
 import logging
 import os
 import re
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from trionet._errors import UsageError
 from trionet._link.noise import KEY_SIZE, KeyPair
+from trionet._text import decode
 
 KeySource = str | os.PathLike[str] | bytes
 """The path of a key file, or the 32 secret bytes themselves."""
@@ -56,8 +56,7 @@ def load_key(source: KeySource) -> KeyPair:
 
 
 def _parse(content: bytes, path: Path) -> bytes:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    lines = content.decode("utf-16" if wide else "utf-8-sig", errors="replace").splitlines()
+    lines = decode(content, path).splitlines()
     words = [word for line in lines for word in line.partition("#")[0].split()]
     if words[:1] != [LABEL]:
         raise UsageError(f"{path} is not a trionet key file. `trionet keygen` makes one")

@@ -1,6 +1,5 @@
 """A scenario as written: finding its file, reading it, and changing keys from outside."""
 
-import codecs
 import copy
 import json
 import os
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trionet._errors import UsageError
+from trionet._text import decode
 from trionet.sim._lab.mistakes import Mistake, blaming
 from trionet.sim._link import Link
 from trionet.sim._spelling import suggest
@@ -162,18 +162,7 @@ def _decode(data: bytes, origin: str) -> str:
     """The text of a file as any editor or shell saves it."""
     if data.startswith(b"\x1f\x8b"):
         raise UsageError(f"{origin} is compressed. If it is a recording, use `trionet replay`")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{origin}: line {line} is not UTF-8. Save the file as UTF-8") from None
-    return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
+    return re.sub(r"\r+\n?", "\n", decode(data, origin)).rstrip("\x1a")
 
 
 def _toml_hint(text: str, error: Exception) -> str:
