@@ -118,7 +118,8 @@ async def test_the_clock_and_tick_stay_on_target(links, game, autojump_clock):
         await m.ticks(10)
         behind, errors = [], []
         async for tick in m.client.ticks():
-            behind.append(abs(m.client._target_tick() - m.error * 60 - tick.number))
+            target = m.client.clock.now() + m.client.stats.input_lead
+            behind.append(abs((target - m.error) * 60 - tick.number))
             errors.append(abs(m.error))
             assert tick.skipped == 0
             if len(behind) == 1000:

@@ -71,7 +71,7 @@ async def _sample(
         series["buffer_depth"].append(clock.buffer_depth)
         # Not `view()`: here it would take a later reading of the clock than the one compared.
         time = clock.render_time()
-        if picture := picture_of(client._view.at(time * server.game.tick_rate), time, None):
+        if picture := picture_of(client._state.peek(time), time, None):
             errors.add(truth.errors(picture))
     metrics = errors.describe("position_error")
     for name, values in series.items():

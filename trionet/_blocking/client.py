@@ -42,8 +42,7 @@ class BlockingClient:
         self._messages: deque[Message] = deque()
         self._last_tick: Tick | None = None
         self.game, self.clock, self.random = client.game, client.clock, client.random
-        if pilot := client._ticker.pilot:
-            pilot.transmit = functools.partial(background.soon, pilot.transmit)
+        client._ticker.transmit = functools.partial(background.soon, client._ticker.transmit)
 
     @property
     def self_id(self) -> int | None:
@@ -87,7 +86,7 @@ class BlockingClient:
                 ticker.asked_at = self._client._host._now()
                 ticker.finish()
                 # Only those due at the start, or slow passes would keep the loop from drawing.
-                late = start < ticker.pacer.wake_at < ticker.asked_at
+                late = start < ticker.wake_at() < ticker.asked_at
                 tick = None if late else ticker.begin()
                 if tick is None:
                     return
@@ -98,9 +97,7 @@ class BlockingClient:
         """The frames that have arrived since last time."""
         while True:
             with self._client._lock:
-                self._cursor = self._cursor or FrameCursor(
-                    self._client._replica, self.game.tick_rate
-                )
+                self._cursor = self._cursor or self._client._state.frames()
                 frame = self._cursor.poll()
             if frame is None:
                 self._ended()

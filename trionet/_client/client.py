@@ -13,12 +13,8 @@ from trionet._errors import ConnectError, ConnectionClosed, UsageError
 from trionet._io import Host, RealHost
 from trionet._link.limits import Limits, Settings
 from trionet._link.stats import Stats
-from trionet._protocol.chunk import NEVER
-from trionet._protocol.own import parse_untrusted_own
-from trionet._replica.frames import Frame, FrameCursor
-from trionet._replica.pilot import Pilot
-from trionet._replica.replica import Replica
-from trionet._replica.view import View
+from trionet._replica.frames import Frame
+from trionet._replica.state import ClientState
 from trionet._schema.game import Game, schema_of
 from trionet._schema.input import Input
 from trionet._schema.message import Message
@@ -50,28 +46,23 @@ class Client:
     random: Random
     """A generator for game code. On a simulated network it is seeded, so that runs repeat."""
 
-    def __init__(self, game: Game, host: Host, peer: Peer, timing: Timing) -> None:
+    def __init__(self, game: Game, host: Host, peer: Peer, timing: Timing, predict: bool) -> None:
         self.game = game
-        self.clock = Clock(host, peer, game, timing)
+        self._state = ClientState(schema_of(game), peer.serial, timing, predict)
+        self.clock = Clock(host, peer, self._state, timing)
         self.random = host._random("client")
         self._host = host
         self._peer = peer
         self._lock = self.clock._lock
-        self._replica = Replica(schema_of(game), peer.serial, self._on_own)
-        self._view = View(self._replica, game.tick_rate, timing.max_extrapolation)
-        pacer = ClientPacer(timing, game.tick_rate)
-        self._ticker = ClientTicker(game, self.clock, pacer, self._ended)
+        self._ticker = ClientTicker(self._state, self.clock, self._ended)
         self._news = host._signal()
-        self._self_id: int | None = None
-        self._own_tick = NEVER
         peer.on_state = self._on_state
         peer.on_closed = self._on_closed
 
     @property
     def self_id(self) -> int | None:
         """The id of the entity that this player follows, or None. It is in `view()` once set."""
-        track = self._replica.tracks.get(self._self_id or 0)
-        return self._self_id if track is not None and track.present else None
+        return self._state.self_id
 
     @property
     def close_reason(self) -> str | None:
@@ -81,37 +72,31 @@ class Client:
     @property
     def stats(self) -> ClientStats:
         """The link's figures, with `ticks_skipped`, `input_lead` and `corrections`."""
-        pilot = self._ticker.pilot
         return ClientStats(
             **vars(self._peer.stats),
-            ticks_skipped=self._ticker.pacer.skipped,
-            input_lead=pilot.lead.seconds if pilot else 0.0,
-            corrections=pilot.predictor.corrections if pilot and pilot.predictor else 0,
+            ticks_skipped=self._state.ticks_skipped,
+            input_lead=self._state.input_lead,
+            corrections=self._state.corrections,
         )
 
     @property
     def predict(self) -> bool:
         """Whether `view()` runs this player's entity ahead with the game's `step`. Settable."""
-        return self._ticker.pilot is not None and self._ticker.pilot.predict
+        return self._state.predict
 
     @predict.setter
     def predict(self, value: bool) -> None:
-        if self._ticker.pilot is not None:
-            self._ticker.pilot.predict = value
+        self._state.predict = value
 
     def view(self) -> Mapping[int, Any]:
         """What to draw now, by id: entities at render time, and this player's predicted."""
         with self._lock:
-            tick = self.clock.render_time() * self.game.tick_rate
-            entities = self._view.at(tick, self._self_id)
-            if pilot := self._ticker.pilot:
-                pilot.overlay(entities, self._ticker.note_view(tick), self.clock.now())
-            return entities
+            return self._state.view(self._host._now(), self.clock.now())
 
     def latest(self) -> Mapping[int, Any]:
         """The newest state received of each entity, by id."""
         with self._lock:
-            return self._replica.latest()
+            return self._state.latest()
 
     def frames(self) -> AsyncIterator[Frame]:
         """Every frame from the newest on, in order. A reader a second behind gets merged ones."""
@@ -130,8 +115,6 @@ class Client:
 
         It holds for later ticks until another is submitted, apart from its `Once` fields.
         """
-        if self._ticker.pilot is None:
-            raise UsageError("this Game has no input type")
         self._ticker.submit(input)
 
     async def send(self, message: Message) -> None:
@@ -150,13 +133,6 @@ class Client:
         self._peer.close(reason)
         self._news.notify()
 
-    def _target_tick(self) -> float:
-        return self._ticker.target() * self.game.tick_rate
-
-    @property
-    def _last_tick(self) -> Tick | None:
-        return self._ticker.last
-
     def _ended(self) -> bool:
         peer = self._peer
         if peer.closed and not peer.graceful:
@@ -169,21 +145,10 @@ class Client:
 
     def _on_state(self, body: bytes, arrived: float) -> bool:
         with self._lock:
-            replica, rate = self._replica, self.game.tick_rate
-            stored = replica.receive_untrusted(body)
-            if stored and (render_time := self.clock._on_snapshot(replica.newest / rate)):
-                replica.drawn = render_time * rate
-            if pilot := self._ticker.pilot:
-                pilot.on_state()
+            now = self.clock.now() if self.clock._sync.synced else None
+            stored = self._state.receive_untrusted(body, now)
         self._news.notify()
         return stored
-
-    def _on_own(self, tick: int, data: bytes) -> None:
-        own = parse_untrusted_own(data)
-        if tick > self._own_tick:
-            self._own_tick, self._self_id = tick, own.entity_id
-            if pilot := self._ticker.pilot:
-                pilot.on_own(tick, own)
 
     async def _wait_until_synced(self, timeout: float) -> str | None:
         """Returns why it failed. A server that has said all it had to and closed is no failure."""
@@ -198,7 +163,7 @@ class Client:
 class _Frames:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._cursor = FrameCursor(client._replica, client.game.tick_rate)
+        self._cursor = client._state.frames()
 
     def __aiter__(self) -> "_Frames":
         return self
@@ -257,18 +222,11 @@ async def connect(
         ) as peer,
         background() as nursery,
     ):
-        client = Client(game, machine, peer, timing)
+        client = Client(game, machine, peer, timing, predict)
         nursery.start_soon(client.clock._run)
         if failure := await client._wait_until_synced(timeout):
             raise ConnectError(f"cannot connect to {host}:{port}: {failure}")
         if game.input is not None:
-            client._ticker.pilot = Pilot(
-                schema_of(game),
-                client._replica.tracks,
-                client.clock.latency,
-                peer.send_input,
-                predict=predict,
-            )
             peer.ack_delay = min(1.2 / game.tick_rate, 0.025)  # so that acks ride on inputs
             nursery.start_soon(client._ticker.run)
         yield client

@@ -4,22 +4,22 @@ import math
 import threading
 
 from trionet._io import Host
-from trionet._schema.game import Game
-from trionet._timing import ClockSync, RenderClock, TimeFrame, Timing
+from trionet._replica.state import ClientState
+from trionet._timing import ClockSync, TimeFrame, Timing
 from trionet._transport import Peer
 
 
 class Clock:
     """Server time as a client estimates it. Safe to read from any thread."""
 
-    def __init__(self, host: Host, peer: Peer, game: Game, timing: Timing) -> None:
+    def __init__(self, host: Host, peer: Peer, state: ClientState, timing: Timing) -> None:
         self._host = host
         self._peer = peer
         # Each reading of the host's clock is used under this, so that none is used out of order.
         self._lock = threading.RLock()
         self._sync = ClockSync(timing, host._now())
-        self._render = RenderClock(timing, game.send_rate)
-        self._newest_frame = -math.inf
+        self._render = state.render
+        self._state = state
         self._changed = host._signal()
         self._synced = host._signal()
         peer.on_time = self._on_time
@@ -75,7 +75,8 @@ class Clock:
     @property
     def buffer_depth(self) -> float:
         """How far the newest frame is ahead of render time. Below zero, the view is guessing."""
-        return self._newest_frame - self.render_time() if self._newest_frame > -math.inf else 0.0
+        newest = self._state.newest_frame
+        return newest - self.render_time() if newest > -math.inf else 0.0
 
     async def sleep(self, seconds: float) -> None:
         """Wait on this clock. Unlike `trio.sleep`, this keeps a simulated run repeatable."""
@@ -101,16 +102,7 @@ class Clock:
             was_synced, wake_at = sync.synced, sync.wake_at
             sync.receive(frame, arrived, self._host._now(), self._peer.session.rtt.latest)
             if sync.synced and not was_synced:
-                self._render.expect(sync.rtt / 2)
+                self._state.start(sync.rtt / 2)
                 self._synced.notify()
             if sync.wake_at < wake_at:
                 self._changed.notify()
-
-    def _on_snapshot(self, frame_time: float) -> float | None:
-        """Returns render time, once there is one."""
-        self._newest_frame = frame_time
-        if not self._sync.synced:
-            return None
-        now = self.now()
-        self._render.on_snapshot(frame_time, now)
-        return self._render.time(now)

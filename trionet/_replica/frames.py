@@ -38,6 +38,7 @@ class FrameCursor:
         self._rate = tick_rate
         self._tick = replica.frames[-1] - 1 if replica.frames else -1
         self._states: dict[int, State] = {}
+        self._resets = replica.resets
 
     @property
     def ready(self) -> bool:
@@ -53,7 +54,10 @@ class FrameCursor:
             {key: tracks[key].entity(state.row, state.boxes) for key, state in found.items()}
         )
         old, new = self._states, {key: found[key] for key in entities}
-        self._states = new
+        removed = old.keys() - new.keys()
+        if self._resets != self._replica.resets:  # another room, where an id means another entity
+            removed, old = set(old), {}
+        self._states, self._resets = new, self._replica.resets
         changed = (
             key
             for key, state in new.items()
@@ -65,6 +69,6 @@ class FrameCursor:
             entities,
             frozenset(new.keys() - old.keys()),
             frozenset(changed),
-            frozenset(old.keys() - new.keys()),
+            frozenset(removed),
             {key: min(tick, state.until) for key, state in new.items()},
         )

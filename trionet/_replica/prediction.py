@@ -30,6 +30,10 @@ class Predictor:
         self._kind = kind
         self._dt = 1 / tick_rate
         self._longest = math.ceil(LONGEST_REPLAY * tick_rate)
+        self.corrections = 0
+        self.reset()
+
+    def reset(self) -> None:
         self._inputs: dict[int, Input] = {}
         self._newest_input = -1
         self._states: dict[int, Values] = {}  # from the server's last word to the newest input
@@ -39,7 +43,6 @@ class Predictor:
         self._confirmed = self._tick = -1
         self._blend: Blend | None = None
         self.entity_id: int | None = None
-        self.corrections = 0
 
     def stop(self) -> None:
         self.entity_id = self._unchecked = self._blend = None

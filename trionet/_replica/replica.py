@@ -10,7 +10,6 @@ Rules:
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from trionet._errors import MalformedError
 from trionet._protocol import snapshot
 from trionet._protocol.chunk import NEVER, history_depth
 from trionet._protocol.layout import ABSENT, OWNER, layouts_of
+from trionet._protocol.own import Own, parse_untrusted_own
 from trionet._protocol.reader import UntrustedReader
 from trionet._replica.decode import Chunk, MissingBaseline, Version, parse_untrusted_chunk
 from trionet._replica.track import PageCopy, Track, without_orphans
@@ -48,26 +48,31 @@ class _Stray(NamedTuple):
 
 
 class Replica:
-    def __init__(
-        self, game: GameSchema, player: int, on_own: Callable[[int, bytes], None] = lambda *_: None
-    ) -> None:
+    def __init__(self, game: GameSchema, player: int) -> None:
         self._layouts = layouts_of(game.entities)
         self._rate = game.tick_rate
         self._most_versions = 2 * history_depth(game.send_rate)
         self._player = player
-        self._on_own = on_own
+        self._stray_blocks = max(STRAY_SECONDS * game.send_rate, FEWEST_STRAY_BLOCKS)
         self.tracks: dict[int, Track] = {}
+        self.resets = -1
+        self.reset(NEVER)
+
+    def reset(self, floor_tick: int) -> None:
+        """Forget everything, and decline snapshots from before this tick."""
+        self.resets += 1
+        self.tracks.clear()
+        self.own, self.own_tick = Own(None, None, None), NEVER  # the newest own section
         self.frames: deque[int] = deque()  # ticks whose blocks are as whole as they will be
         self.newest = NEVER
         self.drawn: float = float("inf")  # the tick that the view has reached
-        self._horizon = NEVER
+        self._horizon = floor_tick
         self._pages: dict[int, PageCopy] = {}
         self._blocks: dict[int, tuple[snapshot.Header, set[int]]] = {}  # with parts missing
         self._fragments: dict[tuple[int, int], dict[int, bytes]] = {}
         self._fragment_bytes = 0
         self._strays: dict[int, _Stray] = {}
         self._blocks_heard = 0
-        self._stray_blocks = max(STRAY_SECONDS * game.send_rate, FEWEST_STRAY_BLOCKS)
         self._gone: dict[int, Track] = {}
         self._emptied: dict[int, PageCopy] = {}
 
@@ -93,7 +98,7 @@ class Replica:
             reader = UntrustedReader(self._reassemble(header, reader.rest()))
         chunks = []
         if header.flags & snapshot.OWN and not reader.done:
-            own = reader.take(reader.varint(2**16))
+            own = parse_untrusted_own(reader.take(reader.varint(2**16)))
         try:
             while not reader.done:
                 if not self._layouts:
@@ -106,8 +111,8 @@ class Replica:
         for chunk in chunks:
             self._store(chunk, header.ticks)
         self._count_part(header)
-        if own is not None:
-            self._on_own(tick, own)
+        if own is not None and tick > self.own_tick:
+            self.own, self.own_tick = own, tick
         if tick > self.newest:
             self.newest = tick
             self._blocks_heard += 1

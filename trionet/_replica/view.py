@@ -20,11 +20,14 @@ class View:
         self._replica = replica
         self._reach = max_extrapolation * tick_rate
         self._blend_ticks = BLEND_SECONDS * tick_rate
+        self.reset()
+
+    def reset(self) -> None:
         self._drawn = 0.0
         self._guesses: dict[int, Guess] = {}
         self._blends: dict[int, Blend] = {}
 
-    def at(self, tick: float, own: int | None = None) -> dict[int, Any]:
+    def at(self, tick: float) -> dict[int, Any]:
         guesses, blends = self._guesses, self._blends
         if tick - self._drawn > 2 * self._blend_ticks:
             guesses, blends = {}, {}  # nobody saw them lately, so there is nothing to continue
@@ -48,6 +51,7 @@ class View:
                 values = self._blend(track, row, boxes, values, guesses.get(key), blends.get(key))
             entities[key] = track.entity(row, boxes) if values is None else layout.entity(values)
         # The player's own entity and its parents do not wait for render time to reach their spawn.
+        own = self._replica.own.entity_id
         while own and (early := self._replica.tracks.get(own)) and early.present:
             if own not in entities:
                 first = bisect_right(early.ticks, tick)

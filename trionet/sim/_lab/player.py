@@ -154,10 +154,8 @@ class Player:
         if client.close_reason is not None:
             self._changed.notify()
             return
-        # Inputs say what the player last looked at, and this look is not the player's.
-        seen = client._ticker._seen
-        clock, view = client.clock, client.view()
-        client._ticker._seen = seen
+        clock = client.clock
+        view = client._state.peek(clock.render_time())
         clock_error = clock.now() - server_time
         counts = now - since >= self._warmup
         row = self._series.samples.add(
@@ -168,7 +166,7 @@ class Player:
             tick_error=self._tick_error(client, clock_error),
             buffer_depth=clock.buffer_depth,
             interpolation_delay=clock.interpolation_delay,
-            input_lead=client._ticker.target() - clock.now(),
+            input_lead=client._state.input_lead,
             entities_in_view=len(view),
         )
         # A predicted entity is drawn ahead of the others, so the render time says nothing of it.
@@ -180,10 +178,10 @@ class Player:
 
     def _tick_error(self, client: Client, clock_error: float) -> float:
         """How far the tick in progress is from where a perfect clock would have the client."""
-        tick = client._last_tick
+        tick = client._state.last_tick
         if tick is None or client._ticker.unattended():
             return math.nan
-        target = client._target_tick() - clock_error / tick.dt
+        target = (client.clock.now() + client._state.input_lead - clock_error) / tick.dt
         return min(max(target, tick.number), tick.number + 1) - target
 
     def _compare(self, truth: Truth, row: int, counts: bool, picture: Picture) -> None:

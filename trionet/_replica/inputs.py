@@ -1,6 +1,6 @@
 """The client's side of play: one input for every tick, sent ahead of time and predicted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from trionet._protocol.input_type import InputType
@@ -17,27 +17,24 @@ STALE_SECONDS = 0.5
 """How long to wait for proof that the entity's other fields are up to date, before assuming it."""
 
 
-class Pilot:
-    def __init__(
-        self,
-        game: GameSchema,
-        tracks: Mapping[int, Track],
-        latency: float,
-        transmit: Callable[[bytes], None],
-        *,
-        predict: bool,
-    ) -> None:
+class ClientInputs:
+    def __init__(self, game: GameSchema, tracks: Mapping[int, Track], predict: bool) -> None:
         self._kind = InputType(game)
-        self._sender = InputSender()
         self._tracks = tracks
         self._stale_ticks = STALE_SECONDS * game.tick_rate
-        self.transmit = transmit
-        self.lead = Lead(game.tick_rate, game.send_rate, latency)
+        self.lead = Lead(game.tick_rate, game.send_rate, 0.0)
         self.predictor = game.step and Predictor(game.step, self._kind, game.tick_rate)
         self.predict = predict
+        self._open: Tick | None = None  # the tick that awaits its input
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the entity and every input so far."""
+        self._sender = InputSender()
+        if self.predictor is not None:
+            self.predictor.reset()
         self._next = self._kind.default  # for a tick that is given none
         self._aimed_at: float | None = None  # the tick on screen when that input was made
-        self._open: Tick | None = None  # the tick that awaits its input
         self._unmatched: tuple[int, Own] | None = None  # its entity's page is yet to arrive
         self._matched = -1
         self._predicted: set[int] = set()  # entities in view that have been drawn ahead
@@ -47,22 +44,22 @@ class Pilot:
         self._open = tick
         self.lead.sent(tick.number, tick.time - due)
 
-    def submit(self, input: Input, now: float, drawn: float) -> None:
+    def submit(self, input: Input, now: float, drawn: float) -> bytes | None:
         self._kind.as_sent(input)  # the caller gets the error, not whoever runs the next tick
         self._next, self._aimed_at = self._kind.merged(self._next, input), drawn
-        self.finish(now, drawn)
+        return self.finish(now, drawn)
 
-    def finish(self, now: float, drawn: float) -> None:
-        """Send the open tick's input. `drawn` is the tick that the player last saw."""
+    def finish(self, now: float, drawn: float) -> bytes | None:
+        """The body with the open tick's input. `drawn` is the tick that the player last saw."""
         if self._open is None:
-            return
+            return None
         tick, input = self._open.number, self._next
         lag = tick - (drawn if self._aimed_at is None else self._aimed_at)
         self._open, self._next, self._aimed_at = None, self._kind.repeated(input), None
         plain, input = self._kind.as_sent(input)
-        self.transmit(self._sender.body(tick, plain, lag, self.lead.useful_copies))
         if self.predictor is not None:
             self.predictor.submit(tick, input, now)
+        return self._sender.body(tick, plain, lag, self.lead.useful_copies)
 
     def on_own(self, tick: int, own: Own) -> None:
         if own.report is not None:

@@ -1,0 +1,168 @@
+"""All that a client knows of the game: the replica, its view, and its ticks and inputs.
+
+There is no I/O, lock or callback here. The caller passes in `local`, the host's clock, and `now`,
+its estimate of server time, and sends the input bodies that it gets back.
+"""
+
+import math
+from typing import Any
+
+from trionet._errors import UsageError
+from trionet._replica.frames import FrameCursor
+from trionet._replica.inputs import ClientInputs
+from trionet._replica.replica import Replica
+from trionet._replica.view import View
+from trionet._schema.game import GameSchema
+from trionet._schema.input import Input
+from trionet._timing import ClientPacer, RenderClock, Tick, Timing
+
+_MOST_LATENESS = 0.1
+
+_VIEW_FRESH_SECONDS = 0.25
+"""For this long after `view`, the player is taken to be looking at what it returned."""
+
+
+class ClientState:
+    """Raises `UsageError` if the timing does not suit the game. One thread at a time."""
+
+    def __init__(self, schema: GameSchema, serial: int, timing: Timing, predict: bool) -> None:
+        self._rate = schema.tick_rate
+        self._replica = Replica(schema, serial)
+        self._view = View(self._replica, self._rate, timing.max_extrapolation)
+        self._peeked = View(self._replica, self._rate, timing.max_extrapolation)
+        self._pacer = ClientPacer(timing, self._rate)
+        self._inputs = ClientInputs(schema, self._replica.tracks, predict) if schema.input else None
+        self._in_tick = False
+        self._tick_due = 0.0  # of the last tick, on the host's clock
+        self._viewed_at = -math.inf  # on the host's clock
+        self._viewed_tick = 0.0
+        self.render = RenderClock(timing, schema.send_rate)
+        self.newest_frame = -math.inf
+        """The server time of the newest frame received."""
+        self.last_tick: Tick | None = None
+
+    def start(self, latency: float) -> None:
+        """Call when the clock is synced, and whenever it steps. `latency` is one way."""
+        self.render.expect(latency)
+        if self._inputs:
+            self._inputs.lead.restart(latency)
+
+    def reset(self, floor_tick: int) -> None:
+        """Enter another room, whose snapshots start at `floor_tick`. The clocks run on."""
+        self._replica.reset(floor_tick)
+        self._view.reset()
+        self._peeked.reset()
+        if self._inputs:
+            self._inputs.reset()
+
+    # State
+
+    def receive_untrusted(self, body: bytes, now: float | None) -> bool:
+        """Take a state body. `now` is None until the clock is synced.
+
+        Returns whether it was stored, and so may be acknowledged. Raises only `MalformedError`.
+        """
+        replica, own_tick = self._replica, self._replica.own_tick
+        if not replica.receive_untrusted(body):
+            return False
+        if self._inputs:
+            if replica.own_tick > own_tick:
+                self._inputs.on_own(replica.own_tick, replica.own)
+            self._inputs.on_state()
+        self.newest_frame = replica.newest / self._rate
+        if now is not None:
+            self.render.on_snapshot(self.newest_frame, now)
+            replica.drawn = self.render.time(now) * self._rate
+        return True
+
+    @property
+    def self_id(self) -> int | None:
+        """The entity that the player follows, once it has arrived."""
+        track = self._replica.tracks.get(self._replica.own.entity_id or 0)
+        return track.id if track is not None and track.present else None
+
+    def view(self, local: float, now: float) -> dict[int, Any]:
+        """What to draw: entities at render time, and the player's own predicted."""
+        tick = self.render.time(now) * self._rate
+        entities = self._view.at(tick)
+        if self._inputs:
+            self._viewed_at, self._viewed_tick = local, tick
+            # A loop that draws once a tick needs no in-between positions, nor their delay.
+            share = 1.0 if self._in_tick else (local - self._tick_due) * self._rate
+            self._inputs.overlay(entities, min(max(share, 0.0), 1.0), now)
+        return entities
+
+    def peek(self, render_time: float) -> dict[int, Any]:
+        """For measuring: `view` without prediction, and without any effect on the game."""
+        return self._peeked.at(render_time * self._rate)
+
+    def latest(self) -> dict[int, Any]:
+        return self._replica.latest()
+
+    def frames(self) -> FrameCursor:
+        """A new reader of frames, from the newest on."""
+        return FrameCursor(self._replica, self._rate)
+
+    # Ticks and inputs
+
+    @property
+    def wake_at(self) -> float:
+        """When, on the host's clock, to call `begin_tick`."""
+        return self._pacer.wake_at
+
+    def begin_tick(self, local: float, now: float, heard: float) -> Tick | None:
+        """Start a tick, if one is due. `heard` is the host time of the server's last word."""
+        if self._inputs and self._inputs.lead.must_jump:
+            self._pacer.jump()
+        due = self._pacer.wake_at
+        tick = self._pacer.poll(local, now + self.input_lead, heard)
+        if tick is not None:
+            lateness = min(max(local - due, 0.0), _MOST_LATENESS) if self.last_tick else 0.0
+            self.last_tick, self._in_tick, self._tick_due = tick, True, local - lateness
+            if self._inputs:
+                self._inputs.begin(tick, now - lateness)
+        return tick
+
+    def finish_tick(self, local: float, now: float) -> bytes | None:
+        """End the tick in progress, if any. Returns its input body, unless `submit` did."""
+        if not self._in_tick:
+            return None
+        self._in_tick = False
+        return self._inputs.finish(now, self._on_screen(local, now)) if self._inputs else None
+
+    def submit(self, input: Input, local: float, now: float) -> bytes | None:
+        """Returns the input body, if the tick in progress was waiting for it."""
+        if not self._inputs:
+            raise UsageError("this Game has no input type")
+        return self._inputs.submit(input, now, self._on_screen(local, now))
+
+    def _on_screen(self, local: float, now: float) -> float:
+        """The tick that the player is looking at."""
+        if local - self._viewed_at < _VIEW_FRESH_SECONDS:
+            return self._viewed_tick
+        return self.render.time(now) * self._rate
+
+    @property
+    def predict(self) -> bool:
+        return self._inputs is not None and self._inputs.predict
+
+    @predict.setter
+    def predict(self, value: bool) -> None:
+        if self._inputs:
+            self._inputs.predict = value
+
+    # Figures
+
+    @property
+    def input_lead(self) -> float:
+        """Seconds by which ticks run ahead of the server's."""
+        return self._inputs.lead.seconds if self._inputs else 0.0
+
+    @property
+    def ticks_skipped(self) -> int:
+        return self._pacer.skipped
+
+    @property
+    def corrections(self) -> int:
+        predictor = self._inputs and self._inputs.predictor
+        return predictor.corrections if predictor else 0
