@@ -15,7 +15,7 @@ else:
 with instrumenting:
     import trionet
     from trionet._errors import MalformedError
-    from trionet._publish.player import Player, prepare
+    from trionet._publish.player import PlayerState
     from trionet._publish.publisher import Publisher
     from trionet._replica.frames import FrameCursor
     from trionet._replica.replica import Replica
@@ -44,9 +44,10 @@ GAME = trionet.Game(entities=[Ship, Dot])
 
 def honest_bodies():
     publisher = Publisher(schema_of(GAME), print)
-    player, world, bodies = Player(publisher, 1), publisher.world, []
+    player, world, bodies = PlayerState(publisher, 1), publisher.open_world(), []
+    player.enter(world)
     ship, dot = player.spawn(Ship(name="me")), world.spawn(Dot())
-    player.followed = world._record(ship)
+    player.follow(ship)
     for tick in range(9):
         ship.position, dot.angle = (tick * tick, 0, 1), tick / 9
         extra = world.spawn(Ship(parent=ship, gear=Gear.HIGH, path=[(tick, 1)] * (tick % 4) ** 3))
@@ -54,10 +55,10 @@ def honest_bodies():
             world.despawn(world[extra.id - 1])
         publisher.commit(tick)
         if tick % 3 == 2:
-            player.look(block := publisher.cut())
-            for body, receipt in prepare(publisher, block, [player], [9999])[0].bodies(472):
+            block = publisher.cut()
+            for body, receipt in publisher.snapshots(block, [player], [9999])[0].bodies(472):
                 bodies.append(body)
-                player.feed.delivered(receipt)
+                player.delivered(receipt)
     return bodies
 
 

@@ -68,7 +68,7 @@ async def test_players_who_leave_give_back_their_rows(autojump_clock):
             assert len(client.latest()) == 49
             client.close()
             await s.sleep(0.5)
-        assert len(s.server._publisher.subscriptions.page) < 2 * 49
+        assert len(s.server._publisher.blocks.subscriptions.page) < 2 * 49
 
 
 @asynccontextmanager

@@ -6,7 +6,7 @@ import pytest
 from world_stage import LAN, same_rotation, stage
 
 import trionet
-from trionet._publish.player import Player, prepare
+from trionet._publish.player import PlayerState
 from trionet._publish.publisher import Publisher
 from trionet._replica.frames import FrameCursor
 from trionet._replica.replica import Replica
@@ -208,7 +208,7 @@ async def test_changes_apply_however_far_apart(autojump_clock):
 async def test_ticks_and_ids_pass_32_bits(autojump_clock):
     async with stage(GAME, start_time=2**32 / 60 - 1) as s:
         client, conn, _ = await s.join()
-        s.world._last_id = 2**32 - 2
+        s.world._state._last_id = 2**32 - 2
         conn.watch((0, 0, 0))
         for health in range(4):
             ship = s.world.spawn(Ship(health=health))
@@ -219,18 +219,19 @@ async def test_ticks_and_ids_pass_32_bits(autojump_clock):
 
 def test_an_entity_whose_new_page_was_lost_is_not_removed_before_it_was_out_of_sight():
     publisher, replica = Publisher(schema_of(GAME), print), Replica(schema_of(GAME), 1)
-    player, cursor = Player(publisher, 1), FrameCursor(replica, 60)
-    player.position = [0.5, 0.0, 0.5]
-    publisher.world.spawn(Ship(position=(1, 0, 1)))
-    rover = publisher.world.spawn(Ship(position=(2, 0, 1)))
+    player, cursor = PlayerState(publisher, 1), FrameCursor(replica, 60)
+    player.enter(world := publisher.open_world())
+    player.watch((16, 0, 16))
+    world.spawn(Ship(position=(1, 0, 1)))
+    rover = world.spawn(Ship(position=(2, 0, 1)))
 
     def block(tick, x, *, room=1000, arriving=slice(None)):
         rover.position = (x, 0, 1)
         publisher.commit(tick)
-        player.look(cut := publisher.cut())
-        for body, receipt in prepare(publisher, cut, [player], [9999])[0].bodies(room)[arriving]:
+        cut = publisher.cut()
+        for body, receipt in publisher.snapshots(cut, [player], [9999])[0].bodies(room)[arriving]:
             assert replica.receive_untrusted(body)
-            player.feed.delivered(receipt)
+            player.delivered(receipt)
 
     block(0, 2)
     rover.health = 2**60  # so that its new page needs a datagram of its own

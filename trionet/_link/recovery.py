@@ -8,6 +8,7 @@ cargo is sent again as a probe, at growing intervals.
 import math
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from trionet._errors import MalformedError
 from trionet._link.acks import ACK_SPAN
@@ -32,7 +33,7 @@ Sent = tuple[int, float, int, int, object, list[Cargo] | None]
 class Recovery:
     __slots__ = (
         "_counters", "_mtu", "_newest_receipt", "_overtaken", "_probes", "_rate", "_rtt", "_sent",
-        "in_flight", "loss", "loss_at", "next_number", "probe_at",
+        "in_flight", "loss", "loss_at", "next_number", "on_state_lost", "probe_at",
     )  # fmt: skip
 
     def __init__(self, rtt: RoundTrip, rate: Rate, mtu: PathMtu, counters: Counters) -> None:
@@ -47,6 +48,7 @@ class Recovery:
         self.next_number = 0
         self.in_flight = 0
         """Bytes of the packets with messages whose fate is unknown."""
+        self.on_state_lost: Callable[[Any], object] | None = None
         self.loss = 0.0
         self.loss_at = math.inf
         self.probe_at = math.inf
@@ -149,7 +151,9 @@ class Recovery:
 
     def _on_lost(self, packet: Sent, now: float, *, known: bool) -> None:
         """`known` is False if no ack described the packet, so that it may have arrived."""
-        _, _, size, purpose, _, cargo = packet
+        _, _, size, purpose, receipt, cargo = packet
+        if receipt is not None and self.on_state_lost:
+            self.on_state_lost(receipt)
         if purpose == MESSAGES:
             self.in_flight -= size
         if cargo:

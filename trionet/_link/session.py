@@ -256,6 +256,10 @@ class Session:
     def body_room(self) -> int:
         return self.mtu.size - BODY_OVERHEAD
 
+    def on_lost(self, callback: Callable[[Any], object]) -> None:
+        """Have it called with the receipt of each state body that is given up."""
+        self._recovery.on_state_lost = callback
+
     def state_allowance(self, now: float, interval: float) -> int | None:
         """As `Pacer.state_allowance`, in bytes of bodies, when blocks are `interval` apart."""
         now = self._time.read(now)

@@ -54,6 +54,7 @@ class Block:
     start: bytes  # how each of its bodies begins
     lean_start: bytes  # the same, with only the last frame
     lean_share: float  # about how much of a chunk is left then
+    defer_ack: bool  # the same for every player, so that their baselines agree
 
 
 class Jobs(NamedTuple):

@@ -47,7 +47,7 @@ class Feed:
         self.view: Box | None = None
         self.own_acked = NEVER  # the newest block whose own section arrived
 
-    def look(self, view: Box | None, block: Block) -> None:
+    def update_interest(self, view: Box | None, block: Block) -> None:
         """Follow the pages in `view`, or none at all. Call it for every block."""
         if view == self.view and (view is None or not self._directory.stirred(view)):
             return
@@ -65,10 +65,14 @@ class Feed:
                     table.sent[row] = block.previous  # the client may still hold it
         self.rows, self._distances = packed(row_of.values()), None
 
-    def close(self) -> None:
-        for row in self._row_of.values():
+    def close(self, tick: int) -> None:
+        """Follow no pages, and have the client drop those that it holds."""
+        for page, row in self._row_of.items():
             self.subscriptions.close(row)
+            if self.subscriptions.sent[row] != NEVER:
+                self.drops[page.number] = tick
         self._row_of, self.rows, self.view = {}, b"", None
+        self.transfers.open = []
 
     def distances(self, centre: Cell) -> Ints:
         """How many zones from `centre` each of `rows` is."""
@@ -102,7 +106,7 @@ class Feed:
             self.own_acked = tick
 
 
-class Delivery:
+class PlayerSnapshot:
     """What one player gets of one block. `plan.fill` chooses its pages and gives it their bytes."""
 
     __slots__ = (
@@ -136,6 +140,11 @@ class Delivery:
         self.drops = tuple(feed.drops)
         self.again = feed.transfers.due(block.tick, self.budget) if feed.transfers.open else ()
         self.lean = False  # whether it has only the block's last frame
+
+    @property
+    def defer_ack(self) -> bool:
+        """Whether the next block's ack may do for this one too."""
+        return self.block.defer_ack and not self.lean
 
     def bodies(self, room: int) -> Bodies:
         """Each of at most `room` bytes."""

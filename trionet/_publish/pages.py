@@ -153,6 +153,12 @@ class Directory:
         return page
 
 
+def layout_for(record: Record, player: int) -> Layout:
+    """How this player gets the entity, once it is in a page."""
+    page: Page = record.pages[-1 if player == record.owner else 0]
+    return page.place.layout
+
+
 def weight_of(record: Record, layout: Layout) -> int:
     return 6 + 3 * len(layout.columns) + sum([record.sizes[number] for number in layout.boxed])
 

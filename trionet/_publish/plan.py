@@ -16,21 +16,21 @@ from numpy.typing import NDArray
 
 from trionet._protocol import snapshot
 from trionet._protocol.chunk import FOREVER, NEVER, Block
-from trionet._publish.feed import Delivery
-from trionet._publish.publisher import Publisher
+from trionet._publish.blocks import Blocks
+from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.subscriptions import ROW_SIZE, joined, unpacked
 from trionet._world.store import Ints
 
 _DEFERRAL = 4
 
 
-def fill(publisher: Publisher, block: Block, deliveries: Sequence[Delivery]) -> None:
+def fill(blocks: Blocks, block: Block, deliveries: Sequence[PlayerSnapshot]) -> None:
     """Give each delivery its rows and their chunks."""
-    table = publisher.subscriptions
+    table = blocks.subscriptions
     table.settle()
     rows, counts = joined([delivery.feed.rows for delivery in deliveries])
     firsts = _running(counts)
-    due, costs = _due(publisher, block, rows)  # places in `rows`, and bytes
+    due, costs = _due(blocks, block, rows)  # places in `rows`, and bytes
     edges = due.searchsorted(firsts)  # where each delivery's share of `due` starts, then the end
     totals = _running(costs).take(edges)
     lean = totals[1:] - totals[:-1] >= [delivery.budget for delivery in deliveries]
@@ -38,14 +38,14 @@ def fill(publisher: Publisher, block: Block, deliveries: Sequence[Delivery]) -> 
         shares = np.split(due, edges[1:-1])
         for n in lean.nonzero()[0].tolist():
             places, its_costs = shares[n] - firsts[n], costs[edges[n] : edges[n + 1]]
-            shares[n] = _most_urgent(publisher, deliveries[n], places, its_costs) + firsts[n]
+            shares[n] = _most_urgent(blocks, deliveries[n], places, its_costs) + firsts[n]
             deliveries[n].lean = True
         due, edges = np.concatenate(shares), _running(np.array(list(map(len, shares))))
 
     rows = rows.take(due)
     table.sent[rows] = block.tick
     baselines = table.acked.take(rows), table.older.take(rows)
-    chunks = publisher.encode(
+    chunks = blocks.encode(
         block, table.page.take(rows), *baselines, lean.repeat(edges[1:] - edges[:-1])
     )
     every_row = rows.tobytes()
@@ -61,9 +61,9 @@ def _running(numbers: NDArray[Any]) -> NDArray[Any]:
     return totals
 
 
-def _due(publisher: Publisher, block: Block, rows: Ints) -> tuple[Ints, NDArray[np.float64]]:
+def _due(blocks: Blocks, block: Block, rows: Ints) -> tuple[Ints, NDArray[np.float64]]:
     """The places of the rows that must be sent, and about how many bytes each takes."""
-    table, directory = publisher.subscriptions, publisher.directory
+    table, directory = blocks.subscriptions, blocks.directory
     pages = table.page.take(rows)
     changed = directory.changed.take(pages)
     wanted = changed > table.older.take(rows)
@@ -85,10 +85,10 @@ def _due(publisher: Publisher, block: Block, rows: Ints) -> tuple[Ints, NDArray[
 
 
 def _most_urgent(
-    publisher: Publisher, delivery: Delivery, places: Ints, costs: NDArray[np.float64]
+    blocks: Blocks, delivery: PlayerSnapshot, places: Ints, costs: NDArray[np.float64]
 ) -> Ints:
     """Of these places in the player's rows, those that its budget allows, most urgent first."""
-    table, feed, block = publisher.subscriptions, delivery.feed, delivery.block
+    table, feed, block = blocks.subscriptions, delivery.feed, delivery.block
     rows, due = unpacked(feed.rows).take(places), len(places)
     if receipts := [transfer.receipt for transfer in feed.transfers.open]:
         under_way, counts = joined([its_rows for *_, its_rows in receipts])
@@ -99,7 +99,7 @@ def _most_urgent(
     # Moving things go before a costly first copy, or a repeat of what is on its way.
     acked = table.acked.take(rows)
     first = acked < block.oldest
-    repeat = publisher.directory.changed.take(table.page.take(rows)) <= sent
+    repeat = blocks.directory.changed.take(table.page.take(rows)) <= sent
     waited = block.tick - np.maximum(sent, table.since.take(rows))
     # But a page that an entity moved into holds up every removal, so it skips a backlog.
     awaited = (acked == NEVER) & (feed.awaited_since(rows) != FOREVER)

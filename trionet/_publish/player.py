@@ -1,42 +1,56 @@
 """One player as the server's world knows it: what it follows, sees, owns and presses."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
 from trionet._protocol.chunk import NEVER, Block
 from trionet._protocol.input_type import InputType
 from trionet._protocol.layout import Layout
 from trionet._protocol.own import Own, shortest
-from trionet._publish import plan
-from trionet._publish.feed import Delivery, Feed
+from trionet._publish.blocks import Blocks
+from trionet._publish.feed import Feed, PlayerSnapshot, Token
 from trionet._publish.input_buffer import InputBuffer
 from trionet._publish.interest import Interest
-from trionet._publish.pages import Page
-from trionet._publish.publisher import Publisher
+from trionet._publish.pages import Page, layout_for
 from trionet._publish.rewind import PastWorld
 from trionet._schema.entity import EntityBase
+from trionet._schema.game import GameSchema
 from trionet._world.record import Record
+from trionet._world.world import World, state_of
 
 _TIDY_FROM = 64
 
+E = TypeVar("E", bound=EntityBase)
 
-class Player:
+
+class Publishing(Protocol):
+    """What a player needs of its `Publisher`."""
+
+    schema: GameSchema
+    blocks: Blocks
+    players: "dict[PlayerState, None]"
+    input_tick: int
+
+
+class PlayerState:
     __slots__ = (
         "_ended", "_game", "_hidden", "_home", "_owned", "_publisher", "_self_id", "_self_id_since",
-        "_shown", "_tidy_at", "feed", "followed", "inputs", "interest", "position", "serial",
-        "steers",
+        "_shown", "_tidy_at", "feed", "followed", "inputs", "interest", "patience", "position",
+        "serial", "steers", "world",
     )  # fmt: skip
 
-    def __init__(self, publisher: Publisher, serial: int) -> None:
-        game = self._game = publisher.game
+    def __init__(self, publisher: Publishing, serial: int) -> None:
+        game = self._game = publisher.schema
         self._publisher = publisher
         self.serial = serial
-        self.feed = Feed(publisher.directory, publisher.subscriptions, serial, game.tick_rate)
+        self.world: World | None = None
+        self.patience = 0.2
+        """Seconds after which a datagram with no ack is probably lost. The link's to set."""
+        self.feed = self._new_feed()
         self.interest = Interest(game.grid)
-        self.inputs: InputBuffer | None = None
-        if game.input is not None:
-            self.inputs = InputBuffer(InputType(game), game.tick_rate)
+        self.inputs = self._new_inputs()
         self.followed: Record | None = None
         self.steers = False
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
@@ -49,29 +63,137 @@ class Player:
         self._self_id: int | None = None
         self._self_id_since = NEVER
 
-    def spawn(self, entity: Any) -> Any:
-        world = self._publisher.world
-        live = world._spawn(entity, self.serial)
-        self._owned[live.id] = world._record(live)
+    def enter(self, world: World) -> None:
+        self.leave()
+        self.world, self.inputs = world, self._new_inputs()
+        self._publisher.players[self] = None
+
+    def leave(self) -> None:
+        """Despawn what this player owns. It may then enter another world."""
+        if self.world is None:
+            return
+        for record in self._owned.values():
+            self.world.despawn(record.entity)
+        for record in list(self._hidden.values()):
+            self._set_hidden(record, False)
+        self._owned.clear()
+        self.world = self.followed = self.position = self._shown = self._home = None
+        self._ended, self.interest = (), Interest(self._game.grid)
+        self.feed.close(self._publisher.blocks.tick)
+        del self._publisher.players[self]
+
+    def restart(self) -> None:
+        """The client has lost its state: forget what it acknowledged, and its inputs."""
+        self.feed.close(NEVER)
+        self.feed, self.inputs = self._new_feed(), self._new_inputs()
+        self._home, self._self_id, self._self_id_since = None, None, NEVER
+
+    @property
+    def entity(self) -> Any:
+        """The live entity that this player follows, or None."""
+        followed = self.followed
+        return followed.entity if followed is not None and followed.alive else None
+
+    @property
+    def input(self) -> Any:
+        if self.inputs is None:
+            raise UsageError("this Game has no input type")
+        return self.inputs.current.input
+
+    @property
+    def inputs_applied(self) -> int:
+        return self.inputs.applied if self.inputs else 0
+
+    @property
+    def inputs_missed(self) -> int:
+        return self.inputs.missed if self.inputs else 0
+
+    def spawn(self, entity: E) -> E:
+        if self.world is None:
+            raise UsageError("this connection has ended, so it cannot own an entity")
+        state = state_of(self.world)
+        live = state.spawn(entity, self.serial)
+        self._owned[live.id] = state.record(live)
         self._tidy()
         return live
 
-    def set_hidden(self, record: Record, hidden: bool) -> None:
+    def follow(
+        self,
+        entity: EntityBase,
+        radius: int | Sequence[int] | None = None,
+        steer: bool | None = None,
+    ) -> str | None:
+        """Returns a warning for the log, if there is one, to go after the connection's name."""
+        if self.world is None:
+            return None
+        record, game = state_of(self.world).record(entity), self._game
+        schema, owns = record.store.schema, record.owner == self.serial
+        if game.zoned and schema.axes != game.grid.axes:
+            raise UsageError(f"cannot follow {record.name}: the zones are {game.grid.axes}D")
+        self._set_radius(radius)
+        self.followed, self.steers = record, owns if steer is None else steer
+        if steer and not owns and schema.public_defaults:
+            return f"steers {record.name} without owning it, so cannot read its owner-only fields"
+        return None
+
+    def watch(self, position: Sequence[float], radius: int | Sequence[int] | None = None) -> None:
+        grid, point = self._game.grid, tuple(map(float, position))
+        if not all(map(math.isfinite, point)) or (self._game.zoned and len(point) != grid.axes):
+            raise UsageError(f"a position is {grid.axes} finite numbers, not {position!r}")
+        self._set_radius(radius)
+        self.followed = None
+        self.position = [point[axis] / size if size else 0.0 for axis, size in enumerate(grid.size)]
+
+    def unfollow(self) -> None:
+        self.followed = self.position = None
+
+    def hide(self, entity: EntityBase) -> None:
+        if self.world is not None:
+            self._set_hidden(state_of(self.world).record(entity), True)
+
+    def reveal(self, entity: EntityBase) -> None:
+        if self.world is not None:
+            self._set_hidden(state_of(self.world).record(entity), False)
+
+    def rewind(self) -> Mapping[int, Any]:
+        """The entities as this player saw them when it made the current input."""
+        if self.inputs is None:
+            raise UsageError("rewind needs a Game with an input type: inputs say what was seen")
+        blocks = self._publisher.blocks
+        tick = self._publisher.input_tick - min(self.inputs.current.lag, blocks.rewind_ticks)
+        return PastWorld(blocks, tick, self.serial, self.feed.view)
+
+    def receive_input_untrusted(self, body: bytes, server_time: float) -> None:
+        """Raises only `MalformedError`. A game with no input type ignores it."""
+        if self.inputs is not None:
+            self.inputs.receive_untrusted(body, server_time)
+
+    def delivered(self, receipt: Token) -> None:
+        """The body that came with this receipt was acknowledged."""
+        self.feed.delivered(receipt)
+
+    def lost(self, receipt: Token) -> None:
+        """The link has given up on the body that came with this receipt."""
+
+    def _new_feed(self) -> Feed:
+        blocks = self._publisher.blocks
+        return Feed(blocks.directory, blocks.subscriptions, self.serial, self._game.tick_rate)
+
+    def _new_inputs(self) -> InputBuffer | None:
+        game = self._game
+        return None if game.input is None else InputBuffer(InputType(game), game.tick_rate)
+
+    def _set_radius(self, radius: int | Sequence[int] | None) -> None:
+        grid = self._game.grid
+        self.interest.set_radius(grid.radius if radius is None else grid.radius_from(radius))
+
+    def _set_hidden(self, record: Record, hidden: bool) -> None:
         if hidden:
             self._hidden[record.id] = record
-            self._publisher.set_hidden(record, record.hidden | {self.serial})
+            self._publisher.blocks.set_hidden(record, record.hidden | {self.serial})
             self._tidy()
         elif self._hidden.pop(record.id, None):
-            self._publisher.set_hidden(record, record.hidden - {self.serial})
-
-    def leave(self) -> None:
-        self.followed = self.position = None
-        for record in self._owned.values():
-            self._publisher.world.despawn(record.entity)
-        for record in list(self._hidden.values()):
-            self.set_hidden(record, False)
-        self._owned.clear()
-        self.feed.close()
+            self._publisher.blocks.set_hidden(record, record.hidden - {self.serial})
 
     def advance(self, tick: int) -> None:
         """Take this tick's input, and move the player's entity by it."""
@@ -83,15 +205,11 @@ class Player:
             if isinstance(result, EntityBase) and result is not followed.entity:
                 raise UsageError("step must assign to its entity's fields, not return a new entity")
 
-    def past(self, tick: int, most_ticks: float) -> Mapping[int, Any]:
-        lag = min(self.inputs.current.lag, most_ticks) if self.inputs else 0
-        return PastWorld(self._publisher, tick - lag, self.serial, self.feed.view)
-
-    def look(self, block: Block) -> None:
+    def update_interest(self, block: Block) -> None:
         """Call it straight after the cut. A view taken later could see what was hidden since."""
         followed = self.followed
         if followed and followed.pages is self._home and self.position and self.interest.settled:
-            self.feed.look(self.feed.view, block)  # placing an entity anew replaces its list
+            self.feed.update_interest(self.feed.view, block)  # a new place is a new list
             return
         self._home = None
         if self._shown is not None and not self._shown.alive:
@@ -99,7 +217,7 @@ class Player:
         if followed is not None and not followed.alive:
             followed = None
         if followed is not None:
-            self.position = self._publisher.where(followed)
+            self.position = self._publisher.blocks.where(followed)
             place = followed.pages[0].place
             if not place.admits(self.serial):
                 followed = None
@@ -109,9 +227,9 @@ class Player:
         if self.position is not None:
             view = self.interest.view(self.position, block.tick / self._game.tick_rate)
         self._shown = followed
-        self.feed.look(view, block)
+        self.feed.update_interest(view, block)
 
-    def delivery(self, block: Block, budget: int | None) -> Delivery | None:
+    def snapshot(self, block: Block, budget: int | None) -> PlayerSnapshot | None:
         """Yet to be filled. None if there is nothing to say, or no budget to say it.
 
         A budget of 0 is for the player's own entity alone.
@@ -124,7 +242,7 @@ class Player:
         feed, own = self.feed, self._own(followed, block.tick)
         if feed.view is None and own is None and not feed.drops:
             return None
-        return Delivery(feed, block, budget, own, self.interest.cell, foremost)
+        return PlayerSnapshot(feed, block, budget, own, self.interest.cell, foremost)
 
     def _own(self, followed: Record | None, tick: int) -> bytes | None:
         self_id = followed.id if followed else None
@@ -132,7 +250,7 @@ class Player:
             self._self_id, self._self_id_since = self_id, tick
         exact = None
         if followed is not None and self.steers and self._game.step is not None:
-            exact = exact_floats(followed, followed.layout_for(self.serial))
+            exact = exact_floats(followed, layout_for(followed, self.serial))
         report = self.inputs.take_report() if self.inputs else None
         if exact or report or self.feed.own_acked < self._self_id_since:
             return Own(self_id, exact, report).encode()
@@ -153,12 +271,3 @@ def exact_floats(record: Record, layout: Layout) -> tuple[float, ...]:
         if numeric.smooth:
             floats += record.store.saved[numeric.name][record.row : record.row + 1].ravel().tolist()
     return tuple(map(shortest, floats))
-
-
-def prepare(
-    publisher: Publisher, block: Block, players: Sequence[Player], budgets: Sequence[int | None]
-) -> list[Delivery | None]:
-    """Each player's share of a block, in order, within about its budget of bytes."""
-    deliveries = [p.delivery(block, budget) for p, budget in zip(players, budgets, strict=True)]
-    plan.fill(publisher, block, [delivery for delivery in deliveries if delivery is not None])
-    return deliveries

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from trionet._protocol.layout import ABSENT, PARENT, is_jump
-from trionet._publish.pages import Box
-from trionet._publish.publisher import Publisher
+from trionet._publish.blocks import Blocks
+from trionet._publish.pages import Box, layout_for
 from trionet._world.record import Record
-from trionet._world.world import WorldFrame
+from trionet._world.state import WorldFrame
 
 
 class PastWorld(Mapping[int, Any]):
     """Read-only entities by id, each built when it is asked for."""
 
-    def __init__(self, publisher: Publisher, tick: float, player: int, view: Box | None) -> None:
-        frames = list(publisher.recent)
+    def __init__(self, blocks: Blocks, tick: float, player: int, view: Box | None) -> None:
+        frames = list(blocks.recent)
         index = max(bisect_right(frames, tick, key=lambda frame: frame.tick) - 1, 0)
         self._frames = frames[index : index + 2]
         self._tick = tick
@@ -24,11 +24,11 @@ class PastWorld(Mapping[int, Any]):
         self._records: dict[int, Record] = {}
         if view is None or not frames:
             return
-        pages = publisher.directory.visible(player, view)
-        living = publisher.world._records
+        pages = blocks.directory.visible(player, view)
+        living = blocks.world.records
         nearby = [living[key] for page in pages.values() for key in page.weights if key in living]
         dead = [record for frame in frames[index + 1 :] for record in frame.died]
-        dead += publisher.world._died
+        dead += blocks.world.died
         for record in dead:
             if (
                 record.pages
@@ -55,7 +55,7 @@ class PastWorld(Mapping[int, Any]):
 
     def __getitem__(self, entity_id: int) -> Any:
         record = self._records[entity_id]
-        layout = record.layout_for(self._player)
+        layout = layout_for(record, self._player)
 
         def values(frame: WorldFrame, boxes: tuple[Any, ...]) -> dict[str, Any]:
             row = frame.numbers[record.store][layout.source_columns, record.slot]

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from trionet._protocol.chunk import Block
-from trionet._publish.player import prepare
+from trionet._publish.player import PlayerState
 from trionet._server.shedding import Shedder
 from trionet._ticks import Ticker
 from trionet._timing import ServerPacer, Tick
@@ -49,20 +49,17 @@ class Collector(Ticker):
         tick = self._open = self.pacer.poll(now)
         if tick is None:
             return None
-        server._tick, self._late = tick.number, now - tick.time
+        self._late = now - tick.time
         if tick.skipped and (count := self.pacer.overload(now)):
             server._log.warning(
                 now, "overload", "the server is overloaded, and skipped %d ticks", count
             )
-        if self._game.input is not None:
-            for hosting in list(server._hostings):
-                try:
-                    hosting.player.advance(tick.number)
-                except Exception:
-                    hosting.player.steers = False
-                    if hosting.fail():
-                        raise
+        self._publisher.advance(tick.number, self._step_failed)
         return tick
+
+    def _step_failed(self, player: PlayerState) -> None:
+        if next(h for h in self._server._hostings if h.player is player).fail():
+            raise
 
     def finish(self) -> None:
         if self._open is None:
@@ -73,8 +70,6 @@ class Collector(Ticker):
         number = math.floor(tick.number * self._game.send_rate / self._game.tick_rate)
         if number > self._block_number or self._publisher.full:
             self._block, self._block_number = self._publisher.cut(), number
-            for hosting in self._server._hostings:
-                hosting.player.look(self._block)
             self._block_ready.notify()
         for hook in self._server._frame_hooks:
             hook(tick)
@@ -104,7 +99,9 @@ class Collector(Ticker):
             self._server._log.warning(now, SHEDDING, SHEDDING, len(hostings), len(everyone))
         players = [hosting.player for hosting in hostings]
         budgets = [hosting.session.state_allowance(now, interval) for hosting in hostings]
-        deliveries = prepare(self._publisher, block, players, budgets)
+        for hosting in hostings:
+            hosting.player.patience = hosting.session.rtt.patience
+        deliveries = self._publisher.snapshots(block, players, budgets)
         for hosting, delivery in zip(hostings, deliveries, strict=True):
             if delivery is not None:
                 hosting.offer(delivery)

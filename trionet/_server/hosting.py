@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from trionet._errors import ConnectionClosed, UsageError
-from trionet._publish.feed import Delivery
+from trionet._publish.feed import PlayerSnapshot
 from trionet._server.connection import Connection
 from trionet._server.timesync import TimeSync
 from trionet._transport import Peer
@@ -22,9 +22,6 @@ Handler = Callable[[Connection], Awaitable[object]]
 
 OTHERS = "closing %r: its handler did not catch the ConnectionClosed of another connection"
 FAILED = "the server hit an error in this connection"
-
-FEWEST_ACKS = 10
-"""A second. While that many are left, every other block goes without an ack of its own."""
 
 
 class Hosting:
@@ -42,16 +39,17 @@ class Hosting:
         self.player = self.conn._player
         self.started = self._handled = False
         self._time_sync = TimeSync(self._host, peer, server.clock)
-        self._offers, self._deliveries = trio.open_memory_channel[Delivery](1)
+        self._offers, self._deliveries = trio.open_memory_channel[PlayerSnapshot](1)
         self._changed = self._host._signal()
         self._running = trio.CancelScope(shield=True)
         # Shielded, so that a ConnectionClosed in one of the game's tasks leaves the grace intact.
         self._supervising = trio.CancelScope(shield=True)
         self._handling = trio.CancelScope(shield=True)
-        peer.on_delivered = self.player.feed.delivered
-        if inputs := self.player.inputs:
-            to_server_time = server.clock._from_local
-            peer.on_input = lambda body, at: inputs.receive_untrusted(body, to_server_time(at))
+        peer.on_delivered = self.player.delivered
+        self.session.on_lost(self.player.lost)
+        if server.game.input is not None:
+            receive, to_server_time = self.player.receive_input_untrusted, server.clock._from_local
+            peer.on_input = lambda body, at: receive(body, to_server_time(at))
 
     async def run(self, handler: Handler, grace: float) -> None:
         """Ends by itself or by `stop`, so that a server that is cancelled can still give grace."""
@@ -78,7 +76,6 @@ class Hosting:
             if self.fail():
                 raise
         finally:
-            self.conn._left = True
             self.player.leave()
 
     def fail(self) -> bool:
@@ -95,7 +92,7 @@ class Hosting:
         for scope in (self._running, self._supervising, self._handling):
             scope.cancel()
 
-    def offer(self, delivery: Delivery) -> None:
+    def offer(self, delivery: PlayerSnapshot) -> None:
         """Never waits. A listener that has fallen behind skips to the newest block."""
         try:
             self._offers.send_nowait(delivery)
@@ -105,14 +102,12 @@ class Hosting:
 
     async def _listen(self) -> None:
         peer, session, server = self.peer, self.session, self._server
-        burst, often = server._listener.burst, server.game.send_rate >= 2 * FEWEST_ACKS
+        burst = server._listener.burst
         try:
             while True:
                 delivery = await self._deliveries.receive()
                 if session.close_reason is None:
-                    # The same blocks for everyone, so that their baselines agree.
-                    relaxed = often and delivery.block.number % 2 == 1 and not delivery.lean
-                    burst.add(peer, delivery.bodies(session.body_room), relaxed)
+                    burst.add(peer, delivery.bodies(session.body_room), delivery.defer_ack)
                     for hook in server._delivery_hooks:
                         hook(delivery)
                 del delivery  # or it grows old enough to bring on a full garbage collection

@@ -15,7 +15,7 @@ from trionet._link.keys import KeySource
 from trionet._link.limits import Limits, Settings
 from trionet._link.stats import ServerStats as LinkServerStats
 from trionet._log import Throttle
-from trionet._publish.feed import Delivery
+from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.publisher import Publisher
 from trionet._schema.game import Game, schema_of
 from trionet._schema.message import Message
@@ -73,20 +73,17 @@ class Server:
         self._handler = handler
         self._grace = grace
         self._log = Throttle(logging.getLogger("trionet"))
-        self._rewind_ticks = max_rewind * game.tick_rate if game.input else 0
-        self._publisher = Publisher(
-            schema_of(game), self._on_bad_value, math.ceil(self._rewind_ticks)
-        )
+        rewind_ticks = max_rewind * game.tick_rate if game.input else 0
+        self._publisher = Publisher(schema_of(game), self._on_bad_value, rewind_ticks)
         self.game = game
-        self.world = self._publisher.world
+        self.world = self._publisher.open_world()
         self.clock = ServerClock(host, start_time)
         self.random = host._random("server")
         self._hostings: dict[Hosting, None] = {}  # in the order of joining
         self._hosting_ended = host._signal()
         self._collector = Collector(self)
         self._frame_hooks: list[Callable[[Tick], None]] = []
-        self._delivery_hooks: list[Callable[[Delivery], None]] = []
-        self._tick = 0
+        self._delivery_hooks: list[Callable[[PlayerSnapshot], None]] = []
         self._bad_values = 0
         self._stopped = False
 

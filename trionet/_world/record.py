@@ -3,8 +3,6 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from trionet._protocol.layout import Layout
-    from trionet._publish.pages import Page
     from trionet._world.store import Store
 
 
@@ -46,7 +44,7 @@ class Record:
         self.children: dict[int, Record] = {}
         self.hidden: frozenset[int] = frozenset()  # from these players
         self.veil: frozenset[int] = frozenset()  # all who were in `hidden` in a frame of this block
-        self.pages: list[Page] = []
+        self.pages: list[Any] = []
         self.boxes: list[Any] = [None] * boxes
         self.sizes = [0] * boxes  # encoded, in bytes
         self.unsaved: dict[int, Any] = {}  # plain values of boxes set since the last frame
@@ -98,7 +96,3 @@ class Record:
 
     def boxes_at(self, tick: int) -> tuple[Any, ...]:
         return tuple([self.box_at(number, tick) for number in range(len(self.boxes))])
-
-    def layout_for(self, player: int) -> "Layout":
-        """How this player gets the entity, once it is in a page."""
-        return self.pages[-1 if player == self.owner else 0].place.layout

@@ -9,7 +9,7 @@ import numpy as np
 
 from trionet._bench.replication.workload import SEND_RATE, Case, populate, write
 from trionet._publish.feed import Token
-from trionet._publish.player import Player, prepare
+from trionet._publish.player import PlayerState
 from trionet._publish.publisher import Publisher
 from trionet._replica.frames import FrameCursor
 from trionet._replica.replica import Replica
@@ -27,15 +27,17 @@ class Rig:
     def __init__(self, case: Case) -> None:
         self.case, self.game, self.movement = case, case.game(), case.movement()
         self.publisher = Publisher(schema_of(self.game), lambda _, problem: _refuse(problem))
-        bodies = populate(self.publisher.world, self.movement)
-        self.players = [Player(self.publisher, serial) for serial in range(case.clients)]
+        self.world = self.publisher.open_world()
+        bodies = populate(self.world, self.movement)
+        self.players = [PlayerState(self.publisher, serial) for serial in range(case.clients)]
         for player in self.players:
-            player.followed = self.publisher.world._record(bodies[player.serial])
+            player.enter(self.world)
+            player.follow(bodies[player.serial])
             for row in case.hidden_from(player.serial):
-                player.set_hidden(self.publisher.world._record(bodies[row]), True)
+                player.hide(bodies[row])
         self.cpu = 0.0
         self.truth: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        self._acks: dict[int, list[tuple[Player, Token]]] = defaultdict(list)
+        self._acks: dict[int, list[tuple[PlayerState, Token]]] = defaultdict(list)
 
     def blocks(self, seconds: float) -> Iterator[list[list[bytes]]]:
         """Each block's datagram bodies, by player."""
@@ -48,16 +50,14 @@ class Rig:
                 self.movement.step(1 / case.tick_rate)
                 self.truth[tick] = self.movement.position.copy(), self.movement.rotation.copy()
                 start = time.process_time()
-                write(self.publisher.world, self.movement)
+                write(self.world, self.movement)
                 self.publisher.commit(tick)
                 self.cpu += time.process_time() - start
             start = time.process_time()
             for player, receipt in self._acks.pop(number, ()):
-                player.feed.delivered(receipt)
+                player.delivered(receipt)
             block = self.publisher.cut()
-            for player in self.players:
-                player.look(block)
-            deliveries = prepare(self.publisher, block, self.players, budgets)
+            deliveries = self.publisher.snapshots(block, self.players, budgets)
             sent = []
             for player, delivery, age in zip(self.players, deliveries, ages, strict=True):
                 assert delivery is not None

@@ -13,7 +13,7 @@ import trionet
 from trionet._bench.memory import peak_memory
 from trionet._bench.replication.workload import Case, populate, write
 from trionet._protocol.snapshot import PARTIAL
-from trionet._publish.feed import Delivery
+from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.subscriptions import joined
 
 WARM_UP = 3.0
@@ -31,8 +31,8 @@ class _Tally:
 
     def __init__(self, server: trionet.Server) -> None:
         self.updates = self.frames = self.blocks = 0
-        self._publisher = server._publisher
-        self._sent: list[Delivery] = []
+        self._publisher = server._publisher.blocks
+        self._sent: list[PlayerSnapshot] = []
         server._delivery_hooks.append(self._sent.append)
 
     def count(self) -> None:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from trionet._protocol.layout import OWN_BOXES, TELEPORTS
 from trionet._timing import Tick
-from trionet._world.world import World
+from trionet._world.world import World, state_of
 from trionet.sim._lab.metrics import Floats
 
 HISTORY_SECONDS = 5.0
@@ -50,8 +50,8 @@ def picture_of(view: Mapping[int, Any], time: float, without: int | None) -> Pic
 
 class Truth:
     def __init__(self, world: World) -> None:
-        self._stores = list(world._stores.values())
-        self._records = world._records
+        self._stores = list(state_of(world).stores.values())
+        self._records = state_of(world).records
         self._times: deque[float] = deque()
         self._frames: deque[_Frame] = deque()
         self._tables: list[object] = []
@@ -124,7 +124,7 @@ def _find(known: Ids, wanted: Ids) -> tuple[NDArray[np.intp], NDArray[np.bool_]]
 def checksums(world: World) -> dict[str, int]:
     """A checksum of each field of each entity type, by which two runs' worlds are compared."""
     sums = {}
-    for store in world._stores.values():
+    for store in state_of(world).stores.values():
         schema, table = store.schema, store.table()
         if not len(table):
             continue
