@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from trionet._kernel import PACKAGE, stale_files
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -15,6 +17,15 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    # An installed copy's files have the times at which pip happened to write them.
+    if PACKAGE.parent == Path(__file__).resolve().parents[1] and (stale := stale_files()):
+        raise pytest.UsageError(
+            f"{stale[0]} has changed since it was compiled. Run `python .build/compile.py`, "
+            "or add --clean to go back to plain Python."
+        )
 
 
 @pytest.fixture

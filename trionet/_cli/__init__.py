@@ -14,6 +14,7 @@ import typer
 
 from trionet._cli.common import plain
 from trionet._errors import TrionetError
+from trionet._kernel import compiled_files
 
 COMMANDS: list[str] = [
     "run",
@@ -48,6 +49,7 @@ app.add_typer(bench, name="bench")
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"trionet {version('trionet')}")
+        print("compiled" if compiled_files() else "plain Python, not compiled", file=sys.stderr)
         raise typer.Exit
 
 

@@ -1,0 +1,34 @@
+"""Has hatchling compile the kernel. See "The compiled kernel" in docs/architecture.md."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class KernelHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        editable = version == "editable"
+        wanted = os.environ.get("TRIONET_COMPILE") or ("0" if editable else "if possible")
+        if wanted not in ("0", "1", "if possible"):
+            raise ValueError(f"TRIONET_COMPILE must be 0 or 1, not {wanted!r}")
+        if wanted == "0":
+            return
+        command = [sys.executable, Path(__file__).with_name("compile.py")]
+        if editable:
+            subprocess.run(command, check=True)
+            return
+        self._scratch = tempfile.TemporaryDirectory()  # lasts until the wheel is written
+        folder = Path(self._scratch.name)
+        if subprocess.run([*command, folder], check=wanted == "1").returncode:
+            self.app.display_warning(
+                "trionet could not be compiled, so it will run as plain Python"
+            )
+            return
+        for module in folder.glob("trionet/**/*.*"):
+            build_data["force_include"][str(module)] = module.relative_to(folder).as_posix()
+        build_data["pure_python"], build_data["infer_tag"] = False, True
