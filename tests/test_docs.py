@@ -11,8 +11,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def code_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```$", page.read_text("utf-8"), re.S | re.M))
+def code_of(page, fence="python"):
+    return "\n".join(re.findall(rf"^```{fence}\n(.*?)^```$", page.read_text("utf-8"), re.S | re.M))
 
 
 def anchors_of(page):

@@ -24,6 +24,7 @@ from trionet._server.connection import Connection
 from trionet._server.server import Server, serve
 from trionet._timing import Tick, Timing
 from trionet._world.table import Table
+from trionet._world.teleport import teleport
 from trionet._world.world import World
 
 __all__ = [
@@ -59,4 +60,5 @@ __all__ = [
     "locate",
     "serve",
     "serve_blocking",
+    "teleport",
 ]

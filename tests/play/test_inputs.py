@@ -99,6 +99,28 @@ async def test_an_action_survives_a_later_submit_for_the_same_tick(autojump_cloc
         assert [keys for keys in play.applied.values() if keys.jump] == [Keys(x=1, jump=True)]
 
 
+class Gun(trionet.Input):
+    aim: float = 0.0
+    fire: Annotated[bool, trionet.Once()] = False
+    reload: Annotated[bool, trionet.Once()] = False
+
+
+async def test_each_action_keeps_its_own_aim_and_a_flood_of_them_builds_no_backlog(autojump_clock):
+    async with playing(game=game_of(None, input=Gun)) as play:
+        guns = [Gun(aim=1, fire=True), Gun(aim=2), Gun(aim=3, reload=True), Gun(aim=4)]
+        for gun in guns:
+            play.client.submit(gun)
+        await play.client.clock.sleep(0.5)
+        applied = [gun for gun in play.applied.values() if gun.aim]
+        assert applied[:4] == [guns[0], guns[2], guns[3], guns[3]]
+
+        for n in range(100):
+            play.client.submit(Gun(fire=n % 2 == 0, reload=n % 2 == 1))
+        play.applied.clear()
+        await play.client.clock.sleep(3)
+        assert sum(gun.fire or gun.reload for gun in play.applied.values()) == 4
+
+
 @pytest.mark.parametrize("fps", [10, 30, 144])
 async def test_any_frame_rate_gives_every_tick_an_input_and_every_action_once(autojump_clock, fps):
     async with playing(Link(delay=0.03, jitter=0.003)) as play:

@@ -18,6 +18,7 @@ from play_stage import (
     playing,
     skate,
     ticks_for,
+    walk,
     weave,
 )
 
@@ -163,6 +164,65 @@ async def test_a_teleport_is_never_smoothed(autojump_clock):
         drawn = await record(play, 1, Keys(x=1))
         assert {z for _, _, z in drawn.values()} == {0, 5000}
         assert play.client.stats.corrections == 0
+
+
+def wrap(runner, keys, dt):
+    walk(runner, keys, dt)
+    x, y, z = runner.position
+    if x > 2:
+        trionet.teleport(runner, (x - 2, y + 50, z))
+
+
+@pytest.mark.parametrize("pushed", [0, 0.7, -0.7])
+async def test_a_teleport_in_step_is_a_jump_for_everyone(autojump_clock, pushed):
+    """Pushed, the player is wrong about when it will jump, and has to go back or catch up."""
+    heights = {"own": set(), "other": set(), "rewound": set()}
+
+    def on_server(play, tick):
+        runner = play.conn.entity
+        if tick.number % 37 == 0 and play.conn.input.x:
+            runner.position = (runner.position[0] + pushed, *runner.position[1:])
+        if past := play.server.connections[-1].rewind().get(runner.id):
+            heights["rewound"].add(past.position[1])
+
+    def frame(_):
+        play.client.submit(Keys(x=1))
+        heights["own"].add(own(play.client).position[1])
+        heights["other"].add(other.view()[play.client.self_id].position[1])
+
+    game = game_of(wrap)
+    async with (
+        playing(game=game, each_tick=on_server) as play,
+        trionet.connect(game, "server", via=play.net.host("other", link=CLEAN)) as other,
+    ):
+        await play.client.clock.sleep(1)
+        await frames_for(play.client, 144, 4, frame)
+        assert pushed or play.client.stats.corrections == 0
+    for seen in heights.values():
+        assert len(seen) > 5
+        assert all(y % 50 == 0 for y in seen)
+
+
+async def test_a_change_of_parent_in_step_is_a_jump(autojump_clock):
+    def board(runner, keys, dt):
+        if keys.jump:
+            runner.parent, runner.position = keys.stamp, (0, -50, 0)
+
+    async with playing(game=game_of(board)) as play:
+        lift = play.server.world.spawn(Target(position=(0, 50, 0)))
+        await play.client.clock.sleep(1)
+        play.client.submit(Keys(jump=True, stamp=lift.id))
+        drawn = []
+        await frames_for(play.client, 500, 0.5, lambda _: drawn.append(own(play.client)))
+    assert {(me.parent, me.position[1]) for me in drawn} == {(None, 0), (lift.id, -50)}
+
+
+def test_teleport_moves_a_plain_entity_and_names_a_mistake():
+    runner = Runner()
+    trionet.teleport(runner, [1, 2, 3])
+    assert runner == Runner(position=(1, 2, 3))
+    with pytest.raises(trionet.UsageError, match="takes an entity"):
+        trionet.teleport(7, (0, 0, 0))
 
 
 async def test_missed_inputs_are_corrected_without_a_jump(autojump_clock):

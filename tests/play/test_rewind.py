@@ -1,5 +1,6 @@
 """Lag compensation: the server judges a shot by what the shooter saw."""
 
+import itertools
 import math
 
 import pytest
@@ -10,6 +11,7 @@ from play_stage import (
     Keys,
     Runner,
     Target,
+    frames_for,
     game_of,
     measure_hits,
     playing,
@@ -27,6 +29,33 @@ async def test_shots_at_the_drawn_centre_hit_only_with_rewind(autojump_clock, li
     rewound, present = await measure_hits(link, seed, 12, fps=fps)
     assert rewound >= 0.99
     assert present < 0.01
+
+
+@pytest.mark.parametrize("tick_rate", [20, 60])
+@pytest.mark.parametrize("mouse", ["still", "tracking"])
+async def test_a_click_between_ticks_keeps_its_aim_and_its_moment(autojump_clock, tick_rate, mouse):
+    misses, clicks, frames = [], [], itertools.count()
+
+    def referee(play, tick):
+        if len(play.server.world) < 2:
+            play.target = play.server.world.spawn(Target())
+        play.target.position = (20 * tick.time, 0, 0)
+        if (keys := play.conn.input).jump:
+            assert keys.aim in clicks
+            misses.append(math.dist(play.conn.rewind()[play.target.id].position, keys.aim))
+
+    def frame(_):
+        drawn = play.client.view()[play.target.id].position
+        if click := next(frames) % 17 == 0:
+            clicks.append(drawn)
+        play.client.submit(Keys(aim=drawn if mouse == "tracking" else clicks[-1], jump=click))
+
+    async with playing(game=game_of(tick_rate=tick_rate), each_tick=referee) as play:
+        await play.client.clock.sleep(1)
+        await frames_for(play.client, 144, 2, frame)
+        await play.client.clock.sleep(0.5)
+    assert len(misses) == len(clicks) > 15
+    assert max(misses) < 20 / tick_rate / 256 + 0.002  # the step in which a moment is sent
 
 
 async def compare_views(play, seconds):

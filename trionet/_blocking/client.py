@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from random import Random
 from typing import Any
 
@@ -11,6 +11,7 @@ from trionet._blocking.thread import Background
 from trionet._client.client import Client, ClientStats, connect
 from trionet._client.clock import Clock
 from trionet._errors import ConnectionClosed, UsageError
+from trionet._replica.entities import Entities
 from trionet._replica.frames import Frame, FrameCursor
 from trionet._schema.game import Game
 from trionet._schema.input import Input
@@ -68,12 +69,12 @@ class BlockingClient:
     def predict(self, value: bool) -> None:
         self._client.predict = value
 
-    def view(self) -> Mapping[int, Any]:
+    def view(self) -> Entities:
         """What to draw now, by id."""
         self._background.check()
         return self._client.view()
 
-    def latest(self) -> Mapping[int, Any]:
+    def latest(self) -> Entities:
         """The newest state received of each entity, by id."""
         self._background.check()
         return self._client.latest()

@@ -1,10 +1,9 @@
 """`connect`, and the client that it yields."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from random import Random
-from typing import Any
 
 from trionet._client.clock import Clock
 from trionet._client.pace import Pace
@@ -13,6 +12,7 @@ from trionet._errors import ConnectError, ConnectionClosed, UsageError
 from trionet._io import Host, RealHost
 from trionet._link.limits import Limits, Settings
 from trionet._link.stats import Stats
+from trionet._replica.entities import Entities
 from trionet._replica.frames import Frame
 from trionet._replica.state import ClientState
 from trionet._schema.game import Game, schema_of
@@ -88,12 +88,12 @@ class Client:
     def predict(self, value: bool) -> None:
         self._state.predict = value
 
-    def view(self) -> Mapping[int, Any]:
+    def view(self) -> Entities:
         """What to draw now, by id: entities at render time, and this player's predicted."""
         with self._lock:
             return self._state.view(self._host._now(), self.clock.now())
 
-    def latest(self) -> Mapping[int, Any]:
+    def latest(self) -> Entities:
         """The newest state received of each entity, by id."""
         with self._lock:
             return self._state.latest()

@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
+from trionet._replica.entities import Entities
 from trionet._replica.replica import Replica
 from trionet._replica.track import State, without_orphans
 
@@ -19,7 +19,7 @@ class Frame:
 
     tick: int
     time: float
-    entities: Mapping[int, Any]
+    entities: Entities
     added: frozenset[int]
     changed: frozenset[int]
     removed: frozenset[int]
@@ -66,7 +66,7 @@ class FrameCursor:
         return Frame(
             tick,
             tick / self._rate,
-            entities,
+            Entities(entities),
             frozenset(new.keys() - old.keys()),
             frozenset(changed),
             frozenset(removed),

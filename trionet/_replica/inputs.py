@@ -1,10 +1,13 @@
 """The client's side of play: one input for every tick, sent ahead of time and predicted."""
 
+from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from trionet._errors import UsageError
 from trionet._protocol.input_type import InputType
 from trionet._protocol.inputs import InputSender
+from trionet._protocol.layout import TELEPORTS
 from trionet._protocol.own import Own, with_exact_floats
 from trionet._replica.lead import Lead
 from trionet._replica.prediction import Predictor
@@ -15,6 +18,14 @@ from trionet._timing import Tick
 
 STALE_SECONDS = 0.5
 """How long to wait for proof that the entity's other fields are up to date, before assuming it."""
+
+MOST_WAITING = 4
+"""Inputs that wait for a tick. Further actions share the last one's."""
+
+
+class _Submitted(NamedTuple):
+    input: Input
+    drawn: float  # the tick that was on screen
 
 
 class ClientInputs:
@@ -33,8 +44,8 @@ class ClientInputs:
         self._sender = InputSender()
         if self.predictor is not None:
             self.predictor.reset()
-        self._next = self._kind.default  # for a tick that is given none
-        self._aimed_at: float | None = None  # the tick on screen when that input was made
+        self._waiting: deque[_Submitted] = deque()  # for the next ticks, one each
+        self._held = self._kind.default  # for a tick that is given none
         self._unmatched: tuple[int, Own] | None = None  # its entity's page is yet to arrive
         self._matched = -1
         self._predicted: set[int] = set()  # entities in view that have been drawn ahead
@@ -45,21 +56,43 @@ class ClientInputs:
         self.lead.sent(tick.number, tick.time - due)
 
     def submit(self, input: Input, now: float, drawn: float) -> bytes | None:
+        """The newest input for a tick wins, unless it would replace an action.
+
+        An action means little without the aim and the view of its moment, so it keeps its tick.
+        """
         self._kind.as_sent(input)  # the caller gets the error, not whoever runs the next tick
-        self._next, self._aimed_at = self._kind.merged(self._next, input), drawn
+        waiting = self._waiting
+        if waiting and (merged := self._kind.merged(waiting[-1].input, input)) == input:
+            waiting[-1] = _Submitted(input, drawn)
+        elif len(waiting) == MOST_WAITING:
+            waiting[-1] = _Submitted(merged, drawn)
+        else:
+            waiting.append(_Submitted(input, drawn))
         return self.finish(now, drawn)
 
     def finish(self, now: float, drawn: float) -> bytes | None:
         """The body with the open tick's input. `drawn` is the tick that the player last saw."""
         if self._open is None:
             return None
-        tick, input = self._open.number, self._next
-        lag = tick - (drawn if self._aimed_at is None else self._aimed_at)
-        self._open, self._next, self._aimed_at = None, self._kind.repeated(input), None
+        tick, self._open = self._open.number, None
+        input, drawn = self._waiting.popleft() if self._waiting else (self._held, drawn)
+        if self._waiting:
+            input = self._completed(input, self._kind.repeated(self._waiting[0].input))
+        self._held = self._kind.repeated(input)
         plain, input = self._kind.as_sent(input)
         if self.predictor is not None:
             self.predictor.submit(tick, input, now)
-        return self._sender.body(tick, plain, lag, self.lead.useful_copies)
+        return self._sender.body(tick, plain, tick - drawn, self.lead.useful_copies)
+
+    def _completed(self, action: Input, newer: Input) -> Input:
+        """The action, with the keys that it does not mention held as in the newer input."""
+        given = {name: getattr(action, name) for name in action.model_fields_set}
+        completed = newer.model_copy(update=given)
+        try:
+            self._kind.as_sent(completed)
+        except UsageError:  # the game's own rules forbid the mixture
+            return action
+        return completed
 
     def on_own(self, tick: int, own: Own) -> None:
         if own.report is not None:
@@ -82,7 +115,7 @@ class ClientInputs:
         if state.until >= tick or tick - self._matched > self._stale_ticks:
             self._unmatched, self._matched = None, tick
             values = with_exact_floats(track.values(state), track.layout, own.exact)
-            self.predictor.confirm(tick, track.layout, values, state.boxes)
+            self.predictor.confirm(tick, track.layout, values, state.boxes[TELEPORTS] or 0)
 
     def overlay(self, entities: dict[int, Any], share: float, now: float) -> None:
         """Put the predicted entity in the place of the interpolated one."""

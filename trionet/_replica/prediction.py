@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from trionet._protocol.input_type import InputType
-from trionet._protocol.layout import Boxes, Layout, is_jump
+from trionet._protocol.layout import Layout
 from trionet._replica.blend import Blend
 from trionet._schema.entity import EntityBase
 from trionet._schema.input import Input
 from trionet._schema.values import freeze
+from trionet._world.teleport import teleports_during
 
 LONGEST_REPLAY = 3.0
 """Seconds of inputs kept. With no word from the server for longer, the entity waits for it."""
@@ -20,6 +21,15 @@ TOLERANCE = 1e-7
 """Two machines' sines differ in the last digits, which is no misprediction."""
 
 Values = dict[str, Any]
+
+
+class _State(NamedTuple):
+    values: Values
+    teleports: int  # counted as the server counts them
+
+    def continues(self, other: "_State") -> bool:
+        """Whether the way between the two may be drawn as motion."""
+        return self.teleports == other.teleports and self.values["parent"] == other.values["parent"]
 
 
 class Predictor:
@@ -36,10 +46,9 @@ class Predictor:
     def reset(self) -> None:
         self._inputs: dict[int, Input] = {}
         self._newest_input = -1
-        self._states: dict[int, Values] = {}  # from the server's last word to the newest input
-        self._unchecked: tuple[int, Values, Boxes] | None = None
+        self._states: dict[int, _State] = {}  # from the server's last word to the newest input
+        self._unchecked: tuple[int, _State] | None = None
         self._layout: Layout | None = None
-        self._boxes: Boxes = ()
         self._confirmed = self._tick = -1
         self._blend: Blend | None = None
         self.entity_id: int | None = None
@@ -56,20 +65,21 @@ class Predictor:
             del self._inputs[oldest]
         self._catch_up(now)
 
-    def confirm(self, tick: int, layout: Layout, values: Values, boxes: Boxes) -> None:
+    def confirm(self, tick: int, layout: Layout, values: Values, teleports: int) -> None:
         """Note the server's state. Replay waits for the game's next call, in its thread."""
         if values["id"] != self.entity_id:
             self.stop()
         self.entity_id, self._layout = values["id"], layout
-        self._unchecked = (tick, values, boxes)
+        self._unchecked = (tick, _State(values, teleports))
 
     def entity(self, share: float, now: float) -> EntityBase:
         """As drawn `share` of the way through the newest tick."""
         assert self._layout is not None
         self._catch_up(now)
-        values = self._states[self._tick]
-        if share < 1 and self._tick - 1 in self._states:
-            mixed = self._layout.mix(self._states[self._tick - 1], values, share)
+        state, before = self._states[self._tick], self._states.get(self._tick - 1)
+        values = state.values
+        if share < 1 and before is not None and state.continues(before):
+            mixed = self._layout.mix(before.values, values, share)
             values = values | {n.name: mixed[n.name] for n, _ in self._layout.fields if n.smooth}
         if self._blend is not None and not self._blend.over(now):
             values = self._blend.apply(values, now)
@@ -85,30 +95,38 @@ class Predictor:
             self._run()
             self._glide_from(shown, now)
 
-    def _glide_from(self, shown: Values, now: float) -> None:
-        if self._blend is not None:
-            shown = self._blend.apply(shown, now)
-        self._blend = Blend(shown, self._states[self._tick], now, SMOOTHING_SECONDS, self._boxes)
+    def _glide_from(self, shown: _State, now: float) -> None:
+        actual = self._states[self._tick]
+        if actual.continues(shown):
+            values = self._blend.apply(shown.values, now) if self._blend else shown.values
+            self._blend = Blend(values, actual.values, now, SMOOTHING_SECONDS, ())
+        else:
+            self._blend = None
 
     def _catch_up(self, now: float) -> None:
         if self.entity_id is None:
             return
+        last = self._states.get(self._tick)
         self._run()
-        if self._unchecked is None:
-            return
-        (tick, values, boxes), self._unchecked = self._unchecked, None
+        if last is not None and not self._states[self._tick].continues(last):
+            self._blend = None
+        if self._unchecked is not None:
+            (tick, truth), self._unchecked = self._unchecked, None
+            self._check(tick, truth, now)
+
+    def _check(self, tick: int, truth: _State, now: float) -> None:
         predicted, shown = self._states.get(tick), self._states.get(self._tick)
-        jumped = shown is None or is_jump(self._boxes, boxes)
-        self._confirmed, self._boxes = tick, boxes
-        if predicted is not None and _same(predicted, values):
+        foreseen = predicted is None or truth.continues(predicted)
+        self._confirmed = tick
+        if predicted is not None and foreseen and _same(predicted.values, truth.values):
             self._states = {n: state for n, state in self._states.items() if n >= tick}
         else:
-            self._states, self._tick = {tick: values}, tick
+            self._states, self._tick = {tick: truth}, tick
         self._run()
         actual = self._states[self._tick]
-        if jumped or shown is None:
+        if shown is None or not (foreseen and actual.continues(shown)):
             self._blend = None
-        elif not _same(_pose(shown), _pose(actual)):
+        elif not _same(_pose(shown.values), _pose(actual.values)):
             self.corrections += 1
             self._glide_from(shown, now)
 
@@ -117,13 +135,16 @@ class Predictor:
         while self._states and self._tick < min(
             self._newest_input, self._confirmed + self._longest
         ):
-            entity = self._layout.schema.writable(self._states[self._tick].copy())
-            self._step(entity, self._inputs.get(self._tick + 1, self._kind.default), self._dt)
+            values, teleports = self._states[self._tick]
+            entity = self._layout.schema.writable(values.copy())
+            input = self._inputs.get(self._tick + 1, self._kind.default)
+            for moved in teleports_during(self._step, entity, input, self._dt):
+                teleports += moved is entity
             values = entity.__dict__
             for boxed in self._layout.boxed.values():
                 values[boxed.name] = freeze(values[boxed.name])
             self._tick += 1
-            self._states[self._tick] = values
+            self._states[self._tick] = _State(values, teleports)
 
 
 def _pose(values: Values) -> list[Any]:

@@ -5,9 +5,9 @@ its estimate of server time, and sends the input bodies that it gets back.
 """
 
 import math
-from typing import Any
 
 from trionet._errors import UsageError
+from trionet._replica.entities import Entities
 from trionet._replica.frames import FrameCursor
 from trionet._replica.inputs import ClientInputs
 from trionet._replica.replica import Replica
@@ -81,7 +81,7 @@ class ClientState:
         track = self._replica.tracks.get(self._replica.own.entity_id or 0)
         return track.id if track is not None and track.present else None
 
-    def view(self, local: float, now: float) -> dict[int, Any]:
+    def view(self, local: float, now: float) -> Entities:
         """What to draw: entities at render time, and the player's own predicted."""
         tick = self.render.time(now) * self._rate
         entities = self._view.at(tick)
@@ -90,14 +90,14 @@ class ClientState:
             # A loop that draws once a tick needs no in-between positions, nor their delay.
             share = 1.0 if self._in_tick else (local - self._tick_due) * self._rate
             self._inputs.overlay(entities, min(max(share, 0.0), 1.0), now)
-        return entities
+        return Entities(entities)
 
-    def peek(self, render_time: float) -> dict[int, Any]:
+    def peek(self, render_time: float) -> Entities:
         """For measuring: `view` without prediction, and without any effect on the game."""
-        return self._peeked.at(render_time * self._rate)
+        return Entities(self._peeked.at(render_time * self._rate))
 
-    def latest(self) -> dict[int, Any]:
-        return self._replica.latest()
+    def latest(self) -> Entities:
+        return Entities(self._replica.latest())
 
     def frames(self) -> FrameCursor:
         """A new reader of frames, from the newest on."""

@@ -41,7 +41,9 @@ def record_of(entity: object) -> Record | None:
     return record
 
 
-def live_class(schema: Schema, assign: Callable[[Record, str, Any], None]) -> type[EntityBase]:
+def live_class(
+    schema: Schema, assign: Callable[[Record, str, Any], None], teleport: Callable[[Any, Any], None]
+) -> type[EntityBase]:
     """A subclass of the game's class, so that its methods and `isinstance` work."""
     cls = schema.cls
     fields = frozenset(cls.model_fields)
@@ -65,6 +67,7 @@ def live_class(schema: Schema, assign: Callable[[Record, str, Any], None]) -> ty
         "__new__": lambda _, *args, **fields: cls(*args, **fields),
         **{name: staticmethod(getattr(cls, name)) for name in _CONSTRUCTORS},
         "__setattr__": set_attribute,
+        "__teleport__": lambda self, position: teleport(self, position),
         "__eq__": equals,
         "__hash__": lambda self: hash(self.__record__.id),
         "__reduce_ex__": lambda self, protocol: (copy, (copy_of(self.__record__),)),

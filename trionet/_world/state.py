@@ -41,7 +41,8 @@ class WorldState:
     def __init__(self, schemas: Sequence[Schema], on_bad_value: OnBadValue) -> None:
         self.stores: dict[type, Store] = {schema.cls: Store(schema) for schema in schemas}
         self._live_classes = {
-            store: live.live_class(store.schema, self._assign) for store in self.stores.values()
+            store: live.live_class(store.schema, self._assign, self.teleport)
+            for store in self.stores.values()
         }
         self.stores |= {cls: store for store, cls in self._live_classes.items()}
         self._on_bad_value = on_bad_value

@@ -63,7 +63,8 @@ class Window:
         entities = client.view()
         if not self.interpolate:
             mine = {key: entity for key, entity in entities.items() if key == client.self_id}
-            entities = {**client.latest(), **(mine if client.predict else {})}
+            entities = client.latest()
+            entities.update(mine if client.predict else {})
         self.draw(entities, now)
 
     def controls(self) -> Controls:
