@@ -88,6 +88,28 @@ def _trionet_runner(request: pytest.FixtureRequest) -> None:
         pytest.fail("a test that uses trionet's `network` must be `async def`", pytrace=False)
     if not _has_pytest_trio(request.config):
         pytest.fail("trionet's `network` needs pytest-trio: pip install pytest-trio", pytrace=False)
+    if rival := _rival_runner(request):
+        pytest.fail(f"trionet's `network` runs under pytest-trio, but {rival}", pytrace=False)
+
+
+def _rival_runner(request: pytest.FixtureRequest) -> str | None:
+    """Which other plugin has claimed this async test or its fixtures, and what to change."""
+    config, plugins = request.config, request.config.pluginmanager
+    if plugins.has_plugin("asyncio"):
+        if (config.getoption("asyncio_mode", None) or config.getini("asyncio_mode")) == "auto":
+            return (
+                "asyncio_mode = auto gives every async test to pytest-asyncio. Set asyncio_mode = "
+                "strict and mark the asyncio tests with @pytest.mark.asyncio, or run these tests "
+                "apart with --asyncio-mode=strict"
+            )
+        if request.node.get_closest_marker("asyncio"):
+            return "this test is marked for pytest-asyncio. Remove its `asyncio` mark"
+    if "anyio_backend" in request.fixturenames:
+        return (
+            "anyio's plugin has claimed this test. Remove its `anyio` mark and any anyio_mode = "
+            "auto, or run these tests apart with -p no:anyio"
+        )
+    return None
 
 
 @pytest.fixture
@@ -119,10 +141,19 @@ def _run_in_virtual_time(test: Callable[..., Any], *, clock: Any = None, **optio
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     seeds = _seeds(metafunc.config, 0)
-    if len(seeds) > 1 and "trionet_seed" in metafunc.fixturenames:
-        marks = metafunc.definition.iter_markers("parametrize")
-        if not any(mark.args and "trionet_seed" in mark.args[0] for mark in marks):
-            metafunc.parametrize("trionet_seed", seeds, indirect=True, ids="seed{}".format)
+    if len(seeds) == 1 or "trionet_seed" not in metafunc.fixturenames:
+        return
+    # A test that chooses its own seeds keeps them. pytest reads its marks after this hook.
+    for mark in metafunc.definition.iter_markers("parametrize"):
+        names = mark.args[0] if mark.args else mark.kwargs.get("argnames", ())
+        if "trionet_seed" in (re.split(r"[\s,]+", names) if isinstance(names, str) else names):
+            return
+    try:
+        metafunc.parametrize("trionet_seed", seeds, indirect=True, ids="seed{}".format)
+    except (ValueError, pytest.Collector.CollectError) as error:
+        # The only sign that a project's own hook or fixture has chosen them.
+        if "duplicate" not in str(error):
+            raise
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:

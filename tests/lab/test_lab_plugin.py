@@ -109,3 +109,56 @@ def test_the_installed_plugin_is_this_checkouts():
     ours = Path(trionet.__file__).with_name("_pytest_plugin.py")
     installed = Path(find_spec("pytest_trionet").origin)
     assert installed.read_text() == ours.read_text(), "install the package again"
+
+
+OWN_SEEDS = """
+    import pytest
+
+    def pytest_generate_tests(metafunc):
+        if metafunc.function.__name__ == "test_hook":
+            metafunc.parametrize("trionet_seed", [7])
+
+    @pytest.mark.parametrize(argnames="trionet_seed", argvalues=[7])
+    async def test_keyword(network, trionet_seed):
+        assert network.seed == 7
+
+    @pytest.mark.parametrize("other, trionet_seed", [(1, 7)])
+    async def test_among_others(network, other, trionet_seed):
+        assert network.seed == 7
+
+    async def test_hook(network):
+        assert network.seed == 7
+
+    class TestFixture:
+        @pytest.fixture(params=[7])
+        def trionet_seed(self, request):
+            return request.param
+
+        async def test_fixture(self, network):
+            assert network.seed == 7
+
+    @pytest.mark.parametrize("trionet_seed_offset", [5])
+    def test_similar_name(trionet_seed, trionet_seed_offset):
+        assert trionet_seed in (0, 1)
+"""
+
+
+def test_a_test_that_chooses_its_own_seeds_keeps_them(run_pytest, write):
+    write(OWN_SEEDS, "test_mine.py")
+    out = run_pytest("--trionet-seeds", "2", "-v").stdout
+    assert "6 passed in" in out
+    assert "test_similar_name[seed1-5]" in out
+
+
+def test_beside_pytest_asyncio_it_says_what_to_change_and_that_works(run_pytest, write):
+    pytest.importorskip("pytest_asyncio")
+    write("[pytest]\nasyncio_mode = auto", "pytest.ini")
+    write(USES_NETWORK, "test_mine.py")
+    write(STORY, "good.scenario.toml")
+    plugins = ["trionet", "trio", "asyncio"]
+    out = run_pytest(plugins=plugins).stdout
+    assert "1 passed, 1 error" in out and "with --asyncio-mode=strict" in out
+    assert "2 passed" in run_pytest("--asyncio-mode=strict", plugins=plugins).stdout
+    write(USES_NETWORK + "    import pytest; pytestmark = pytest.mark.asyncio", "test_mine.py")
+    out = run_pytest("--asyncio-mode=strict", plugins=plugins).stdout
+    assert "Remove its `asyncio` mark" in out
