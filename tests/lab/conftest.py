@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
@@ -44,6 +45,14 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def quiet_port():
+    """A loopback port of our own, for a proxy to point at."""
+    with socket.socket(type=socket.SOCK_DGRAM) as held:
+        held.bind(("127.0.0.1", 0))
+        yield str(held.getsockname()[1])
 
 
 @pytest.fixture

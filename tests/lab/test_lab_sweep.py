@@ -2,12 +2,17 @@
 
 import csv
 import json
+import pickle
+from dataclasses import replace
 
 import pytest
 
 from trionet.sim import run_scenario
 from trionet.sim._lab.heatmap import heat_maps, heat_page
-from trionet.sim._lab.sweep import to_csv
+from trionet.sim._lab.jobs import play_job
+from trionet.sim._lab.source import read_source
+from trionet.sim._lab.sweep import Sweep, to_csv
+from trionet.sim._traces import Recording
 
 STORY = """
     duration = 1.6
@@ -76,9 +81,10 @@ def test_an_interrupted_sweep_resumes_unless_its_inputs_changed(sweep, write, tm
     assert changed["runs"][0]["digest"] != whole["runs"][0]["digest"]
 
 
-def test_a_dask_cluster_gives_identical_results(sweep):
+def test_a_dask_cluster_gives_identical_results(sweep, write):
     distributed = pytest.importorskip("distributed")
-    options = ("--vary", "params.speed=1,2", "--seeds", 2)
+    trace = write("time,rtt_ms\n" + "".join(f"{n},20\n" for n in range(9)), "ping.csv")
+    options = ("--vary", "params.speed=1,2", "--seeds", 2, "--trace", trace, "--jobs", 2)
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
     ) as cluster:
@@ -111,3 +117,36 @@ def test_version_1_results_still_open(samples):
     assert [cell.heat for cell in round_trips.rows[0][1]] == [0, 1]
     assert b"40ms" in heat_page(results, [passes])
     assert len(to_csv(results).splitlines()) == 5
+
+
+@pytest.fixture
+def traced(write, tmp_path):
+    """Plans a sweep over two traces by three losses, with two seeds."""
+    for name in ("one", "two"):
+        write("time,rtt_ms\n" + "".join(f"{n},20\n" for n in range(9)), f"{name}.csv")
+    grid = {"clients.*.link.trace": ["one.csv", "two.csv"], "clients.*.link.loss": [0, 0.1, 0.2]}
+    return lambda: Sweep(read_source(write(STORY)), grid, 2, tmp_path / "out")
+
+
+def test_each_trace_is_packed_once_and_goes_only_to_the_runs_that_use_it(traced, monkeypatch):
+    packed, to_data, sent = [], Recording.to_data, []
+    monkeypatch.setattr(Recording, "to_data", lambda trace: packed.append(1) or to_data(trace))
+    traced().run(lambda jobs, *_: sent.extend(jobs), print)
+    assert len(packed) == 2
+    assert [len(job.trace_names) for job in sent] == [1] * 12
+
+
+def test_a_job_holds_nothing_of_this_platform(traced):
+    sent = []
+    traced().run(lambda *given: sent.extend(given[:-1]), print)
+    assert b"one.csv" in pickle.dumps(sent) and b"pathlib" not in pickle.dumps(sent)
+
+
+def test_a_job_made_on_windows_plays_here(traced, write):
+    sent = []
+    traced().run(lambda jobs, traces, _: sent.extend((jobs[0], traces)), print)
+    job, traces = sent
+    table = {key: value for key, value in job.table.items() if key != "game"}
+    theirs = {"folder": "C:\\games", "versions": job.versions | {"platform": "Windows AMD64"}}
+    row = play_job(replace(job, table=table, **theirs), traces)
+    assert row["passed"] and row["versions"] == job.versions

@@ -100,6 +100,7 @@ async def test_socket_errors_do_not_stop_it(net, autojump_clock):
         client.send(b"fine", RELAY)
         assert (await client.receive())[0][0] == b"fine"
         assert proxy.upward.dropped == {"send failed": 1}
+        assert proxy.socket_errors.total() == 2
 
 
 async def test_what_cannot_work_is_refused(net, autojump_clock):

@@ -1,11 +1,11 @@
-"""The `trionet` command. Exit codes: 0 done, 1 a check failed, 2 bad input.
+"""The `trionet` command. Exit codes: 0 done, 1 a check failed, 2 bad input or output.
 
 Each command is the function NAME in the module NAME beside this one, and imports what is slow or
 optional only when it runs.
 """
 
+import errno
 import importlib
-import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from trionet._cli.common import plain
+from trionet._cli.endings import Stop, checked_output, last_words
 from trionet._errors import TrionetError
 from trionet._kernel import compiled_files
 
@@ -75,19 +76,34 @@ _register(bench, BENCHMARKS, "bench_")
 
 def main(args: list[str] | None = None) -> None:
     """Run the command line, then exit."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a pipe on Windows is not UTF-8
-    try:
-        app(args, prog_name="trionet")
-    except TrionetError as error:
-        _refuse(str(error))
-    except OSError as error:
-        if error.filename is None:
-            raise
-        _refuse(f"{error.filename}: {error.strerror}")
+    with Stop() as stop:
+        try:
+            with checked_output():
+                app(args, prog_name="trionet")
+        except BaseException as error:
+            sys.exit(_exit_code(error, stop))
 
 
-def _refuse(message: str) -> None:
-    print(f"error: {plain(message)}", file=sys.stderr)
-    sys.exit(2)
+def _exit_code(error: BaseException, stop: Stop) -> int | str | None:
+    """Says why the command ended. A bug is raised again, for its traceback."""
+    match error:
+        case KeyboardInterrupt() | SystemExit(code=130):  # which typer makes of the first
+            return stop.exit_code
+        case SystemExit():
+            return error.code
+        case BaseExceptionGroup() if error.subgroup(KeyboardInterrupt):
+            return stop.exit_code
+        case BaseExceptionGroup(exceptions=[only]):
+            return _exit_code(only, stop)
+        case TrionetError():
+            return _refuse(str(error))
+        case OSError() if error.filename is not None:
+            return _refuse(f"{error.filename}: {error.strerror}")
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return _refuse(str(error.strerror))
+    raise error
+
+
+def _refuse(message: str) -> int:
+    last_words(f"error: {plain(message)}")
+    return 2

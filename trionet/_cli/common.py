@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 
 from rich.console import Console
@@ -28,6 +29,20 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
 def plain(text: object) -> str:
     """`text` on one line, with the characters that would command a terminal spelled out."""
     return "".join(c if c.isprintable() or c in _HARMLESS else ascii(c)[1:-1] for c in str(text))
+
+
+def note(text: str) -> None:
+    """Say something that the user should know, and that does not stop the command."""
+    print(f"note: {plain(text)}", file=sys.stderr, flush=True)
+
+
+def note_overridden(given: Sequence[tuple[str, str]]) -> None:
+    """`given` holds options, each with the dotted key that it sets. Later ones win."""
+    for index, (option, key) in enumerate(given):
+        for later, other in given[index + 1 :]:
+            if later != option and f"{key}.".startswith(f"{other}."):
+                note(f"{option} has no effect on {key}: {later} replaces it")
+                break
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trionet._cli.common import plain, require
+from trionet._cli.common import note, plain, require
 from trionet._errors import ConnectError, ListenError, UsageError
 
 if TYPE_CHECKING:
     from trionet import BlockingClient
 
 USUAL_PORT = 7777
+USUAL_BOTS = 3
 
 
 def demo(
@@ -34,7 +35,9 @@ def demo(
             metavar="ADDRESS", help="0.0.0.0 lets other machines join. Default: loopback."
         ),
     ] = None,
-    bots: Annotated[int, typer.Option(min=0, max=20, help="How many, when hosting.")] = 3,
+    bots: Annotated[
+        int | None, typer.Option(min=0, max=20, help="How many, when hosting. The default is 3.")
+    ] = None,
     link: Annotated[
         str, typer.Option(help="The preset to start on: wifi, lte, 3g, satellite...")
     ] = "perfect",
@@ -58,6 +61,9 @@ def demo(
         raise UsageError(f"--name is up to {LONGEST_NAME} printable characters, not {name!r}")
     if join is not None and listen is not None:
         raise UsageError("--listen is for hosting, so it cannot go with --join")
+    if join is not None and bots is not None:
+        note("--bots has no effect with --join: the host chooses")
+    bots = USUAL_BOTS if bots is None else bots
     if not headless:
         _need_display()
 
@@ -133,6 +139,8 @@ def _address(text: str, port: int | None) -> tuple[str, int]:
     host, given = text.strip(), str(USUAL_PORT if port is None else port)
     if host.count(":") == 1 or "]:" in host:
         host, given = host.rsplit(":", 1)
+        if port is not None and given != str(port):
+            note("--port has no effect: --join names a port")
     if not (host and given.isdecimal() and len(given) <= 5 and 0 < int(given) <= 65535):
         raise UsageError(f"--join takes HOST or HOST:PORT, with a port from 1 to 65535: {text!r}")
     return host.strip("[]"), int(given)

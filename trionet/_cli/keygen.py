@@ -30,6 +30,8 @@ def keygen(
                 f"{file} exists, and replacing a key would lock out every client that pins it. "
                 "Choose another name, or add --show to see its public key"
             ) from None
+        except OSError as error:
+            raise UsageError(f"cannot write {file}: {error.strerror}") from None
         print(
             f"Saved {plain(file)}. Keep it secret, and pass its path to serve(key=...).\n"
             "Clients pass this public key to connect(server_key=...):",

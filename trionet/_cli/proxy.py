@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trionet._cli.common import plain
+from trionet._cli.common import note, note_overridden, plain
 from trionet._errors import UsageError
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def proxy(
     """Put a simulated link, in real time, between any UDP game's clients and its server."""
     import trio
 
+    from trionet.sim._lab.ignored import ignored_settings
     from trionet.sim._proxy import open_proxy
     from trionet.sim._units import parse_duration, parse_link
 
@@ -59,8 +60,13 @@ def proxy(
         "loss": loss,
         "bandwidth": bandwidth,
     }
-    both = {key: text for key, text in named.items() if text is not None} | _settings(link)
-    up_link, down_link = parse_link(both | _settings(up)), parse_link(both | _settings(down))
+    flags = {key: text for key, text in named.items() if text is not None}
+    both, only_up, only_down = flags | _settings(link), _settings(up), _settings(down)
+    up_link, down_link = parse_link(both | only_up), parse_link(both | only_down)
+    given = [(f"--{key}", key) for key in flags] + [("--link", key) for key in _settings(link)]
+    note_overridden(given + [("--up with --down", key) for key in only_up if key in only_down])
+    for key, why in ignored_settings(both | only_up | only_down, (up_link, down_link)):
+        note(f"{key} has no effect: {why}")
 
     async def relay() -> None:
         async with open_proxy(
@@ -75,10 +81,10 @@ def proxy(
             here, there = _joined(host or "127.0.0.1", running.port), _joined(*running.target[:2])
             print(f"listening on {plain(here)}, forwarding to {there}; Ctrl-C stops")
             print(f"up    {up_link}\ndown  {down_link}")
-            for note in {
+            for text in {
                 n: 0 for way in (up_link, down_link) if way.trace for n in way.trace.notes
             }:
-                print(f"note  {plain(note)}")
+                print(f"note  {plain(text)}")
             print(end="", flush=True)
             try:
                 await trio.sleep(seconds)
@@ -114,5 +120,7 @@ def _summarise(running: "Proxy") -> None:
     for name, traffic in (("up", running.upward), ("down", running.downward)):
         drops = "".join(f", {count:,} dropped ({why})" for why, count in traffic.dropped.items())
         print(f"{name:<6}{traffic.received:,} received, {traffic.forwarded:,} forwarded{drops}")
+    for cause, count in running.socket_errors.items():
+        print(f"socket error, {count:,} times: {plain(cause)}")
     if running.upward.forwarded and not running.downward.received:
         print(f"nothing came back: is the server listening on {_joined(*running.target[:2])}?")

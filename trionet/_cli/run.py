@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
@@ -10,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trionet._cli.common import console, require
+from trionet._cli.common import console, note, note_overridden, require
 from trionet._cli.showing import progress, say, settings, show_divergence, show_result, table
-from trionet._errors import UsageError
 
 if TYPE_CHECKING:
     from trionet.sim._lab.result import Result
     from trionet.sim._lab.scenario import Scenario
+    from trionet.sim._lab.source import Source
 
 ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled scenario's name.")
@@ -47,10 +48,22 @@ def _list_bundled(wanted: bool) -> None:
         raise typer.Exit
 
 
-def overrides(pairs: list[str] | None) -> dict[str, object]:
-    from trionet.sim._lab.source import parse_value
+def source_of(
+    scenario: str,
+    seed: int | None,
+    duration: str | None,
+    trace: Path | None,
+    set_: list[str] | None,
+    varied: Iterable[str] = (),
+) -> "Source":
+    """The scenario with the options that `run` and `sweep` share."""
+    from trionet.sim._lab.source import adjusted, parse_value
 
-    return {key: parse_value(value) for key, value in settings(pairs or (), "--set")}
+    overrides = {key: parse_value(value) for key, value in settings(set_ or (), "--set")}
+    flags = [key for key, value in (("seed", seed), ("duration", duration)) if value is not None]
+    given = [("--set", key) for key in overrides] + [(f"--{key}", key) for key in flags]
+    note_overridden(given + [("--vary", key) for key in varied])
+    return adjusted(scenario, seed=seed, duration=duration, trace=trace, overrides=overrides)
 
 
 def run(
@@ -83,36 +96,42 @@ def run(
     """
     from trionet.sim._lab import recording
     from trionet.sim._lab.determinism import replay_elsewhere
+    from trionet.sim._lab.ignored import ignored_keys
+    from trionet.sim._lab.outputs import Outputs
     from trionet.sim._lab.run import play
     from trionet.sim._lab.scenario import prepare
-    from trionet.sim._lab.source import adjusted
-    from trionet.sim._lab.storing import replacing
+    from trionet.sim._lab.storing import Draft
 
-    _check_apart(Path(scenario), trace, {"--report": report, "--record": record})
+    outputs = Outputs({"--report": report, "--record": record})
+    outputs.check_apart()
     if report:
         require("matplotlib", extra="report", purpose="--report")
-    source = adjusted(
-        scenario, seed=seed, duration=duration, trace=trace, overrides=overrides(set_)
-    )
-    with redirect_stdout(sys.stderr):  # importing the game may print
-        ready = prepare(source)
     divergence = None
-    with ExitStack() as stack:
-        page = stack.enter_context(replacing(report)) if report else None
+    with outputs, ExitStack() as stack:
+        source = source_of(scenario, seed, duration, trace, set_)
+        with redirect_stdout(sys.stderr):  # importing the game may print
+            ready = prepare(source)
+        outputs.check(source.trace_files())
+        for text in ignored_keys(ready):
+            note(text)
         if check_determinism and not record:
             record = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "first"
+        page, tape = (path and stack.enter_context(Draft(path)) for path in (report, record))
         with progress(ready.name, ready.duration, "s") as done:
-            outcome = (
-                recording.record(ready, record, done) if record else play(ready, progress=done)
-            )
+            outcome = recording.record(ready, tape, done) if tape else play(ready, progress=done)
+        outputs.check()  # the game may have read more files as it ran
+        if tape:
+            tape.publish()
         if page:
             from trionet.sim._lab import report as reporting
 
             page.write(reporting.report(ready, outcome))
+            page.publish()
         result = outcome.result
         if not as_json:
             show_result(result, every_metric=every_metric)
-            _note_traces(ready)
+        for text in _about_traces(ready):
+            (note if as_json else say)(text)
         if record and check_determinism:
             divergence = replay_elsewhere(record, ready.source.folder)
     passed = result.passed and divergence is None
@@ -130,21 +149,11 @@ def run(
     raise typer.Exit(0 if passed else 1)
 
 
-def _check_apart(scenario: Path, trace: Path | None, outputs: dict[str, Path | None]) -> None:
-    """Refuse to write over an input, or both outputs to one file."""
-    inputs = {"the scenario": scenario, "--trace": trace}
-    taken = {path.resolve(): role for role, path in inputs.items() if path and path.exists()}
-    for role, path in outputs.items():
-        if path and (other := taken.setdefault(path.resolve(), role)) != role:
-            raise UsageError(f"{role} names the same file as {other}: {path}")
-
-
-def _note_traces(scenario: "Scenario") -> None:
+def _about_traces(scenario: "Scenario") -> Iterator[str]:
     for trace in scenario.source.traces.values():
-        for note in trace.notes:
-            say(f"About the recording: {note}")
+        yield from (f"About the recording: {text}" for text in trace.notes)
         if trace.duration > scenario.duration * 1.01 + 1:
-            say(f"The recording lasts {trace.duration:.0f} s; --duration plays more of it.")
+            yield f"The recording lasts {trace.duration:.0f} s; --duration plays more of it."
 
 
 def _verdict(result: "Result", passed: bool) -> str:

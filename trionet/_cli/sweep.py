@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.text import Text
 
-from trionet._cli.common import console, plain, require
-from trionet._cli.run import DurationOption, ScenarioArgument, SetOption, TraceOption, overrides
+from trionet._cli.common import console, note, plain, require
+from trionet._cli.run import DurationOption, ScenarioArgument, SetOption, TraceOption, source_of
 from trionet._cli.showing import MOST_LINES, progress, say, settings, table
 from trionet._errors import UsageError
 
@@ -36,7 +36,7 @@ def sweep(
     ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option(min=1, max=61, metavar="N", help="Processes. By default, one a core."),
+        typer.Option(min=1, max=61, metavar="N", help="Runs at once. By default, one a core."),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
@@ -49,18 +49,21 @@ def sweep(
     """
     from trionet.sim._lab.expect import unit_of_expected
     from trionet.sim._lab.heatmap import DEFAULT_METRICS, heat_maps, heat_page
-    from trionet.sim._lab.source import adjusted
-    from trionet.sim._lab.storing import replacing
-    from trionet.sim._lab.sweep import Sweep
+    from trionet.sim._lab.outputs import Outputs
+    from trionet.sim._lab.sweep import Sweep, files_in
     from trionet.sim._lab.workers import on_dask, on_processes
 
     if scheduler:
         require("distributed", extra="dask", purpose="--scheduler")
-    source = adjusted(
-        scenario, seed=seed, duration=duration, trace=trace, overrides=overrides(set_)
-    )
     folder = out or Path(f"{Path(scenario).stem}-sweep")
-    plan = Sweep(source, _grid(vary or []), seeds, folder)
+    grid = _grid(vary or [])
+    outputs = Outputs(files_in(folder))
+    outputs.check_apart()
+    with outputs:
+        plan = Sweep(source_of(scenario, seed, duration, trace, set_, grid), grid, seeds, folder)
+        outputs.check(plan.trace_files)
+    for text in plan.notes():
+        note(text)
     for name in metric or ():
         try:
             unit_of_expected(name, server=None, own_game=plan.scenario.table.game is not None)
@@ -68,28 +71,27 @@ def sweep(
             raise UsageError(f"--metric {name}: {error}") from None
     if reused := 0 if fresh else plan.resume():
         say(f"Reusing {reused} of {len(plan)} runs from {folder}; --fresh plays them again.")
-    workers = (
-        on_dask(scheduler) if scheduler else on_processes(jobs or min(os.cpu_count() or 1, 61))
-    )
+    cores = min(os.cpu_count() or 1, 61)
+    workers = on_dask(scheduler, jobs, note) if scheduler else on_processes(jobs or cores)
+    stopped = False
     try:
         with progress(plan.scenario.name, len(plan), "runs") as done:
             done(reused)
             plan.run(workers, done)
     except KeyboardInterrupt:
-        plan.save()
-        finished = len(plan.results()["runs"])
-        say(f"Stopped after {finished} of {len(plan)} runs. The same command resumes.")
-        raise typer.Exit(130) from None
-    plan.save()
+        stopped = True
     results = plan.results()
     maps = heat_maps(results, metric or ())
-    with replacing(folder / "heatmap.html") as file:
-        file.write(heat_page(results, maps))
+    plan.save(heat_page(results, maps))
+    if stopped:
+        say(f"Stopped after {len(results['runs'])} of {len(plan)} runs. The same command resumes.")
+        raise KeyboardInterrupt
     failed = {c["metric"] for run in results["runs"] for c in run["checks"] if not c["passed"]}
     for heat_map in maps:
         if heat_map is maps[0] or metric or heat_map.title in (failed or DEFAULT_METRICS):
             _show(heat_map)
     _show_crashes(results["runs"])
+    _note_gaps(results, metric or [])
     if failed:
         say(f"Expectations that failed: {', '.join(sorted(failed))}.", "red")
     passed = sum(run["passed"] for run in results["runs"])
@@ -132,6 +134,23 @@ def _show(heat_map: "HeatMap") -> None:
 def _show_crashes(runs: list[dict[str, Any]]) -> None:
     from trionet.sim._lab.sweep import label
 
-    for run in [run for run in runs if run["error"]][:MOST_LINES]:
+    crashed = [run for run in runs if run["error"]]
+    for run in crashed[:MOST_LINES]:
         point = "".join(f"{key}={label(value)}, " for key, value in run["parameters"].items())
         say(f"{point}seed {run['seed']}: {run['error'].strip().splitlines()[-1]}", "red")
+    if len(crashed) > MOST_LINES:
+        say(f"and {len(crashed) - MOST_LINES} more, which results.json lists", "red")
+
+
+def _note_gaps(results: dict[str, Any], metrics: list[str]) -> None:
+    """What the maps cannot show: a metric that nobody measured, and workers unlike this machine."""
+    from trionet.sim._spelling import suggest
+
+    runs, ours = results["runs"], results["versions"]
+    measured = {n for run in runs for m in (*run["clients"].values(), run["server"]) for n in m}
+    for name in metrics:
+        if name not in measured:
+            note(f"nothing measured {name}.{suggest(name, sorted(measured), listing=False)}")
+    theirs = {pair for run in runs for pair in run.get("versions", {}).items()} - ours.items()
+    for name, version in sorted(theirs):
+        note(f"some runs had {name} {version}, and may not repeat here on {ours.get(name)}")

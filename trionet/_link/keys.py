@@ -20,14 +20,21 @@ logger = logging.getLogger("trionet")
 
 
 def write_key_file(path: Path, secret: bytes) -> None:
-    """Create `path`, for its owner alone. Never replaces a file."""
+    """Create `path`, whole or not at all, for its owner alone. Never replaces a file."""
     text = (
         "# Keep this file secret. Clients pin its public key:\n"
         f"# {KeyPair(secret).public.hex()}\n"
         f"{LABEL} {FORMAT} {secret.hex()}\n"
     )
-    with open(path, "x", encoding="ascii", opener=lambda p, f: os.open(p, f, 0o600)) as file:
-        file.write(text)
+    file = open(path, "x", encoding="ascii", opener=lambda p, f: os.open(p, f, 0o600))  # noqa: SIM115
+    try:
+        with file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        path.unlink()  # half a key is of no use, and would never be replaced
+        raise
 
 
 def load_key(source: KeySource) -> KeyPair:

@@ -57,6 +57,8 @@ class Proxy:
         self.up = self.down = PERFECT
         self.upward, self.downward = Traffic(), Traffic()
         self.clients_seen = 0
+        self.socket_errors: collections.Counter[str] = collections.Counter()
+        """By the system's own words for each, so there are only so many."""
         self._host = host
         self._socket = socket
         self._seed = seed
@@ -83,7 +85,7 @@ class Proxy:
 
     async def _from_clients(self) -> None:
         while True:
-            for data, address in await _receive(self._socket):
+            for data, address in await self._receive(self._socket):
                 self.upward.received += 1
                 if client := self._clients.get(address) or self._admit(address):
                     self._carry(client, True, data)
@@ -96,7 +98,8 @@ class Proxy:
             return None
         try:
             socket = self._host._socket_for(self.target)
-        except OSError:  # out of file descriptors
+        except OSError as error:  # out of file descriptors
+            self._count(error)
             return None
         self.clients_seen += 1
         name = f"client {self.clients_seen}"
@@ -109,7 +112,7 @@ class Proxy:
         try:
             with client.scope:
                 while True:
-                    for data, address in await _receive(client.socket):
+                    for data, address in await self._receive(client.socket):
                         self.downward.received += 1
                         if address[:2] == self.target[:2]:
                             self._carry(client, False, data)
@@ -145,7 +148,8 @@ class Proxy:
                     client.socket.send(data, self.target)
                 else:
                     self._socket.send(data, client.address)
-            except OSError:
+            except OSError as error:
+                self._count(error)
                 traffic.dropped["send failed"] += 1
             else:
                 traffic.forwarded += 1
@@ -166,12 +170,15 @@ class Proxy:
                     del self._clients[client.address]
                     client.scope.cancel()
 
+    async def _receive(self, socket: Socket) -> list[tuple[bytes, Address]]:
+        try:
+            return [(data, address) for data, address, _ in await socket.receive()]
+        except OSError as error:  # Windows reports here that an earlier datagram found no listener
+            self._count(error)
+            return []
 
-async def _receive(socket: Socket) -> list[tuple[bytes, Address]]:
-    try:
-        return [(data, address) for data, address, _ in await socket.receive()]
-    except OSError:  # Windows reports here that an earlier datagram found no listener
-        return []
+    def _count(self, error: OSError) -> None:
+        self.socket_errors[error.strerror or type(error).__name__] += 1
 
 
 @asynccontextmanager

@@ -2,15 +2,18 @@
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+import htpy as h
+
+from trionet.sim._lab.jobs import Row
 from trionet.sim._lab.metrics import show, unit_of
-from trionet.sim._lab.page import Html, page, tag
-from trionet.sim._lab.sweep import Row, label
+from trionet.sim._lab.page import page
+from trionet.sim._lab.sweep import label
 
 DEFAULT_METRICS = ("position_error_p99", "clock_error_p99")
 _LOW_IS_BAD = ("uptime", "buffer_depth", "entities_in_view")
@@ -51,8 +54,13 @@ def heat_maps(results: Mapping[str, Any], metrics: Sequence[str] = ()) -> list[H
     grid = {key: [label(v) for v in values] for key, values in results["grid"].items()}
     runs_at: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     expected: dict[str, str] = {}
+
+    def point_of(run: Row) -> tuple[str, ...]:
+        return tuple(label(run["parameters"][key]) for key in grid) or ("all",)
+
+    missing = Counter(map(point_of, results.get("missing", ())))
     for run in results["runs"]:
-        runs_at[tuple(label(run["parameters"][key]) for key in grid) or ("all",)].append(run)
+        runs_at[point_of(run)].append(run)
         expected |= {check["metric"]: check["expected"] for check in run["checks"]}
     *down, across = grid or [""]
     columns = grid.get(across, ["all"])
@@ -64,7 +72,8 @@ def heat_maps(results: Mapping[str, Any], metrics: Sequence[str] = ()) -> list[H
         ]
         return HeatMap(title, note, down, across, columns, rows)
 
-    passes = {point: _passes(runs) for point, runs in runs_at.items()}
+    passes = {point: Cell("not played", None) for point in missing}
+    passes |= {point: _passes(runs, missing[point]) for point, runs in runs_at.items()}
     maps = [lay_out("Runs passed", "", passes)]
     for metric in metrics or expected or DEFAULT_METRICS:
         rule = expected.get(metric, "")
@@ -76,11 +85,12 @@ def heat_maps(results: Mapping[str, Any], metrics: Sequence[str] = ()) -> list[H
     return maps
 
 
-def _passes(runs: list[Row]) -> Cell:
+def _passes(runs: list[Row], missing: int) -> Cell:
     passed = sum(run["passed"] for run in runs)
     errors = sum(bool(run["error"]) for run in runs)
     crashed = f" ({errors} crashed)" if errors else ""
-    return Cell(f"{passed} of {len(runs)}{crashed}", 1 - passed / len(runs))
+    unplayed = f" ({missing} not played)" if missing else ""
+    return Cell(f"{passed} of {len(runs)}{crashed}{unplayed}", 1 - passed / len(runs))
 
 
 def _cells(
@@ -109,27 +119,30 @@ def _cells(
 def heat_page(results: Mapping[str, Any], maps: Sequence[HeatMap]) -> bytes:
     """The content of heatmap.html."""
     title = f"Sweep of {results['scenario']}"
-    about = f"{len(results['runs'])} runs. Darker is worse, on each map's own scale."
-    parts = [tag("h1", title), tag("p", about, class_="note")]
+    count = f"{len(results['runs'])} runs"
+    if missing := results.get("missing"):
+        title += " (incomplete)"
+        count = (
+            f"Stopped after {len(results['runs'])} of {len(results['runs']) + len(missing)} runs"
+        )
+    about = f"{count}. Darker is worse, on each map's own scale."
+    parts = [h.h1[title], h.p(".note")[about]]
     for heat_map in maps:
-        parts += [tag("h2", heat_map.title), tag("p", heat_map.note, class_="note")]
-        parts.append(tag("div", _table(heat_map), class_="scroll"))
+        parts += [h.h2[heat_map.title], h.p(".note")[heat_map.note]]
+        parts.append(h.div(".scroll")[_table(heat_map)])
     return page(title, parts)
 
 
-def _table(heat_map: HeatMap) -> Html:
-    across = tag("th", heat_map.across, colspan=len(heat_map.columns), class_="axis")
+def _table(heat_map: HeatMap) -> h.Element:
+    across = h.th(".axis", colspan=len(heat_map.columns))[heat_map.across]
     rows = [
-        tag("tr", *(tag("th") for _ in heat_map.down), across),
-        tag(
-            "tr",
-            *(tag("th", key, class_="axis") for key in heat_map.down),
-            *(tag("th", column) for column in heat_map.columns),
-        ),
+        h.tr[[h.th for _ in heat_map.down], across],
+        h.tr[
+            [h.th(".axis")[key] for key in heat_map.down],
+            [h.th[column] for column in heat_map.columns],
+        ],
     ]
     for names, cells in heat_map.rows:
-        shaded = (
-            tag("td", c.text, style="color:{};background:{}".format(*c.colours)) for c in cells
-        )
-        rows.append(tag("tr", *(tag("th", name) for name in names), *shaded))
-    return tag("table", *rows, class_="heat")
+        shaded = [h.td(style="color:{};background:{}".format(*c.colours))[c.text] for c in cells]
+        rows.append(h.tr[[h.th[name] for name in names], shaded])
+    return h.table(".heat")[rows]

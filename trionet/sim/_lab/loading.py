@@ -65,7 +65,7 @@ def find_rig(reference: str, params: Mapping[str, Any]) -> Callable[[], Rig]:
     module_name, _, name = reference.partition(":")
     try:
         module = importlib.import_module(module_name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise Mistake("game", _why_not_imported(module_name, error)) from error
     if not hasattr(module, name):
         rigs = [n for n, v in vars(module).items() if isinstance(v, Rig) or _returns_rig(v)]
@@ -85,7 +85,7 @@ def find_rig(reference: str, params: Mapping[str, Any]) -> Callable[[], Rig]:
     return lambda: target(**arguments)
 
 
-def _why_not_imported(module_name: str, error: Exception) -> str:
+def _why_not_imported(module_name: str, error: BaseException) -> str:
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     if missing and f"{module_name}.".startswith(f"{missing}."):
         nearby = [path.stem for folder in sys.path[:2] for path in Path(folder).glob("*.py")]

@@ -1,7 +1,9 @@
 """The frame of the HTML pages that the lab writes. They load nothing and run nothing."""
 
 from collections.abc import Iterable, Sequence
-from html import escape
+
+import htpy as h
+from markupsafe import Markup
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
@@ -29,36 +31,24 @@ td { white-space: nowrap }
 """
 
 
-class Html(str):
-    """Markup. Any other string that reaches a page is escaped."""
+def badge(passed: bool) -> h.Element:
+    return h.span(".pass")["passed"] if passed else h.span(".fail")["failed"]
 
 
-def text(value: object) -> Html:
-    return value if isinstance(value, Html) else Html(escape(str(value)))
+def table(heading: Sequence[str], rows: Iterable[Sequence[h.Node]]) -> h.Element:
+    head = h.tr[[h.th[cell] for cell in heading]]
+    body = [h.tr[[h.td[cell] for cell in row]] for row in rows]
+    return h.div(".scroll")[h.table[head, body]]
 
 
-def tag(name: str, *content: object, **attributes: object) -> Html:
-    """An element. Write `class` as `class_`."""
-    rest = "".join(f' {key.rstrip("_")}="{escape(str(v))}"' for key, v in attributes.items())
-    return Html(f"<{name}{rest}>{''.join(map(text, content))}</{name}>")
-
-
-def badge(passed: bool) -> Html:
-    return tag("span", "passed" if passed else "failed", class_="pass" if passed else "fail")
-
-
-def table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
-    head = tag("tr", *(tag("th", cell) for cell in heading))
-    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    return tag("div", tag("table", head, *body), class_="scroll")
-
-
-def page(title: str, parts: Iterable[Html]) -> bytes:
-    body = "\n".join(parts)
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        '<meta http-equiv="Content-Security-Policy" '
-        "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-        f"{tag('title', title)}\n<style>{_STYLE}</style></head>\n<body>\n{body}\n</body></html>\n"
-    ).encode(errors="backslashreplace")
+def page(title: str, parts: Iterable[h.Element | Markup]) -> bytes:
+    policy = "default-src 'none'; style-src 'unsafe-inline'"
+    head = h.head[
+        h.meta(charset="utf-8"),
+        h.meta(name="viewport", content="width=device-width, initial-scale=1"),
+        h.meta(http_equiv="Content-Security-Policy", content=policy),
+        h.title[title],
+        h.style[Markup(_STYLE)],
+    ]
+    document = h.html(lang="en")[head, h.body[[(part, "\n") for part in parts]]]
+    return str(document).encode(errors="backslashreplace")

@@ -6,12 +6,12 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from trionet.sim._lab.metrics import Floats, Unit, show
-from trionet.sim._lab.page import Html
 from trionet.sim._lab.series import Series
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#444444")
@@ -43,7 +43,7 @@ def plot(
     duration: float,
     events: Sequence[tuple[float, float, int]],
     disconnects: Sequence[float],
-) -> Html:
+) -> Markup:
     """An SVG with a line for each group's mean, inside a band from its least to its greatest."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(10.5, 1.7 * len(_PANELS)))
@@ -62,7 +62,7 @@ def plot(
         blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(out, format="svg", metadata=blank)
     svg = out.getvalue()
-    return Html(svg[svg.index("<svg") :])
+    return Markup(svg[svg.index("<svg") :])
 
 
 def _formatter(unit: Unit) -> FuncFormatter:

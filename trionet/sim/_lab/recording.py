@@ -19,7 +19,7 @@ from trionet.sim._lab.result import Result, versions
 from trionet.sim._lab.run import Outcome, Progress, play
 from trionet.sim._lab.scenario import Scenario, prepare
 from trionet.sim._lab.source import Source
-from trionet.sim._lab.storing import replacing
+from trionet.sim._lab.storing import Draft
 from trionet.sim._traces import Recording as Trace
 
 FORMAT = "trionet-recording"
@@ -36,8 +36,8 @@ class _Header(BaseModel):
     traces: dict[str, Any]
 
 
-def record(scenario: Scenario, path: Path, progress: Progress | None = None) -> Outcome:
-    """Play `scenario`, and save its course to `path`."""
+def record(scenario: Scenario, file: Draft, progress: Progress | None = None) -> Outcome:
+    """Play `scenario`, and write its course to `file`."""
     source = scenario.source
     header = _Header(
         format="trionet-recording",
@@ -47,7 +47,7 @@ def record(scenario: Scenario, path: Path, progress: Progress | None = None) -> 
         shortened=source.shortened,
         traces={name: trace.to_data() for name, trace in source.traces.items()},
     )
-    with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
 
         def write(value: object) -> None:
             packed.write(json.dumps(value, separators=(",", ":")).encode() + b"\n")
@@ -62,6 +62,8 @@ class Recording:
     """A saved run. `folder` is where its game's modules are, if not beside the file."""
 
     def __init__(self, path: Path, folder: Path | None = None) -> None:
+        if folder is not None and not folder.is_dir():
+            raise UsageError(f"--game-dir: there is no folder {folder}")
         self._path = path
         values = self._values()
         first = next(values, None)

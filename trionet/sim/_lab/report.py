@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from trionet.sim._lab.page import Html, badge, page, table, tag
+import htpy as h
+from markupsafe import Markup
+
+from trionet.sim._lab.page import badge, page, table
 from trionet.sim._lab.plots import COLOURS, plot
 from trionet.sim._lab.result import Result, versions
 from trionet.sim._lab.run import Outcome
@@ -17,34 +20,34 @@ def report(scenario: Scenario, outcome: Outcome) -> bytes:
     """The page: verdicts first, then the plots, then every figure."""
     result = outcome.result
     parts = [
-        tag("h1", result.name, " ", badge(result.passed)),
-        tag("p", scenario.table.description),
-        tag("p", f"{result.duration:g} s, seed {result.seed}", class_="note"),
+        h.h1[result.name, " ", badge(result.passed)],
+        h.p[scenario.table.description],
+        h.p(".note")[f"{result.duration:g} s, seed {result.seed}"],
         *_verdicts(result),
-        tag("h2", "Clients"),
+        h.h2["Clients"],
         table([" ".join(heading) for heading in HEADINGS], client_rows(result)),
         *_happenings(scenario, result),
         *_plots(scenario, outcome),
-        tag("details", tag("summary", "Every metric"), table(*every_figure(result))),
-        tag("p", f"Digest {result.digest}", class_="note"),
-        tag("p", ", ".join(f"{k} {v}" for k, v in versions().items()), class_="note"),
+        h.details[h.summary["Every metric"], table(*every_figure(result))],
+        h.p(".note")[f"Digest {result.digest}"],
+        h.p(".note")[", ".join(f"{k} {v}" for k, v in versions().items())],
     ]
     return page(f"{result.name}: {'passed' if result.passed else 'failed'}", parts)
 
 
-def _verdicts(result: Result) -> Iterator[Html]:
+def _verdicts(result: Result) -> Iterator[h.Element | Markup]:
     if result.error:
-        yield tag("pre", result.error)
-    yield tag("h2", "Expectations")
+        yield h.pre[result.error]
+    yield h.h2["Expectations"]
     rows = [(badge(v.passed), v.metric, v.expected, v.measured, v.who) for v in verdicts(result)]
     if rows:
         yield table(("", "metric", "expected", "measured", "for"), rows)
     else:
-        yield tag("p", "None were judged.", class_="note")
+        yield h.p(".note")["None were judged."]
 
 
-def _happenings(scenario: Scenario, result: Result) -> Iterator[Html]:
-    yield tag("h2", "Links")
+def _happenings(scenario: Scenario, result: Result) -> Iterator[h.Element | Markup]:
+    yield h.h2["Links"]
     groups = [(group.name, group) for group in scenario.table.clients]
     links = [
         (name, "; ".join(describe_links(machine)) or "perfect")
@@ -52,35 +55,31 @@ def _happenings(scenario: Scenario, result: Result) -> Iterator[Html]:
     ]
     yield table(("who", "settings"), links)
     if scenario.events:
-        yield tag("h2", "Events")
+        yield h.h2["Events"]
         rows = [(e.number, e.when, e.who, e.what) for e in scenario.events]
         yield table(("", "when", "who", "what"), rows)
     if result._disconnects:
-        yield tag("h2", "Disconnects")
-        yield tag("ul", *(tag("li", disconnect) for disconnect in result._disconnects))
+        yield h.h2["Disconnects"]
+        yield h.ul[[h.li[str(disconnect)] for disconnect in result._disconnects]]
 
 
-def _plots(scenario: Scenario, outcome: Outcome) -> Iterator[Html]:
+def _plots(scenario: Scenario, outcome: Outcome) -> Iterator[h.Element | Markup]:
     groups: dict[str, list[Series]] = defaultdict(list)
     for client in scenario.clients:
         groups[client.table.name].append(outcome.series[client.name])
     keys = [
-        tag(
-            "span",
-            tag("i", style=f"background:{COLOURS[index % len(COLOURS)]}"),
+        h.span(".key")[
+            h.i(style=f"background:{COLOURS[index % len(COLOURS)]}"),
             name if len(members) == 1 else f"{name} ({len(members)} clients)",
-            class_="key",
-        )
+        ]
         for index, (name, members) in enumerate(groups.items())
     ]
-    yield tag("h2", "Over time")
-    yield tag("p", *keys)
-    yield tag(
-        "p",
+    yield h.h2["Over time"]
+    yield h.p[keys]
+    yield h.p(".note")[
         "Lines are means, and bands run from the least to the greatest sample. "
-        "Events are grey, and disconnects are red dashes.",
-        class_="note",
-    )
+        "Events are grey, and disconnects are red dashes."
+    ]
     spans = [(start, end, event.number) for event in scenario.events for start, end in event.spans]
     cuts = [d.time for d in outcome.result._disconnects if not d.joining]
     yield plot(groups, scenario.duration, spans, cuts)

@@ -1,6 +1,7 @@
 """Plays a scenario on the simulated network, with the real server and clients."""
 
 import itertools
+import logging
 import math
 import os
 import traceback
@@ -17,6 +18,7 @@ import trio.testing
 from trionet import Connection, Server, Tick, serve
 from trionet._errors import UsageError
 from trionet.sim._host import Host
+from trionet.sim._lab.ignored import ignored_keys
 from trionet.sim._lab.journal import Journal
 from trionet.sim._lab.loading import check_arguments, importable
 from trionet.sim._lab.metrics import CLIENT_METRICS, describe_own
@@ -62,7 +64,10 @@ def run_scenario(
     happens in the run is in the result. It starts trio itself, so call it from plain code.
     """
     source = adjusted(scenario, seed=seed, duration=duration, trace=trace, overrides=overrides)
-    return play(prepare(source)).result
+    ready = prepare(source)
+    for note in ignored_keys(ready):
+        logging.getLogger("trionet").warning("%s: %s", source.origin, note)
+    return play(ready).result
 
 
 def play(
@@ -77,24 +82,28 @@ def play(
         try:
             trio.run(run.main, clock=trio.testing.MockClock(autojump_threshold=0))
         except BaseException as raised:
-            error = _sole_cause(raised)
+            error = sole_cause(raised)
             if isinstance(error, Mistake) or not isinstance(error, Exception | SystemExit):
                 raise error from None
-            return run.crashed(error)
+            run.outcome = run.crashed(error)
+    if run.own_failure:
+        raise run.own_failure
     assert run.outcome is not None
     return run.outcome
 
 
-def _sole_cause(error: BaseException) -> BaseException:
+def sole_cause(error: BaseException) -> BaseException:
     """The first exception in a group, unless the user pressed Ctrl-C."""
     if isinstance(error, BaseExceptionGroup):
-        return _sole_cause((error.subgroup(KeyboardInterrupt) or error).exceptions[0])
+        return sole_cause((error.subgroup(KeyboardInterrupt) or error).exceptions[0])
     return error
 
 
 class _Run:
     def __init__(self, scenario: Scenario, journal: Journal | None, progress: Progress | None):
         self.outcome: Outcome | None = None
+        self.own_failure: Exception | None = None
+        """What the journal or `progress` raised. It ends the run, and is no fault of the game."""
         self._scenario = scenario
         self._journal = journal
         self._progress = progress
@@ -186,11 +195,21 @@ class _Run:
             for player in self._players.values():
                 player.sample(truth, server_time)
             if self._progress and slot % SAMPLE_RATE == 0:
-                self._progress(self._time)
+                self._tell(self._progress, self._time)
+            if self.own_failure:
+                raise self.own_failure
+
+    def _tell(self, listener: Callable[[Any], object], news: object) -> None:
+        """The game's code may be our caller, so an error is kept for the sampler to raise."""
+        if not self.own_failure:
+            try:
+                listener(news)
+            except Exception as error:
+                self.own_failure = error
 
     def _note(self, kind: str, *rest: Any) -> None:
         if self._journal and self._net and not self.outcome:
-            self._journal([kind, self._net.now(), *rest])
+            self._tell(self._journal, [kind, self._net.now(), *rest])
 
     def _on_frame(self, server: Server, tick: Tick) -> None:
         self._skipped += tick.skipped
@@ -207,7 +226,8 @@ class _Run:
         if self._journal:
             checksum = f"{zlib.crc32(fate.data):08x}"
             end = fate.dropped or "delivered"
-            self._journal(["datagram", fate.sent, source, target, size, checksum, end, fate.time])
+            entry = ["datagram", fate.sent, source, target, size, checksum, end, fate.time]
+            self._tell(self._journal, entry)
 
     def _measure(self, whose: str, name: str, value: float, player: Connection | None) -> None:
         if self.outcome:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,9 @@ class Source:
     traces: dict[str, Recording] = field(default_factory=dict)
     shortened: bool = False
     sealed: bool = False
+    _read_before: dict[str, Recording] = field(default_factory=dict)
+    """Shared with every changed copy, so that a sweep reads each file once."""
+    _named_before: frozenset[Path] = frozenset()
 
     def link(self, settings: Mapping[str, Any], base: Link | None = None) -> Link:
         """The link that `settings` describe, over `base`. An error begins with the key at fault."""
@@ -50,17 +53,32 @@ class Source:
                 raise UsageError(f"trace: {settings['trace']} was not stored with the scenario")
             if len(self.traces) >= MAX_TRACES:
                 raise UsageError(f"trace: a scenario reads up to {MAX_TRACES} recordings")
-            path = reading["trace"]
-            if isinstance(path, str) and not os.path.exists(self.folder / path):
-                reading["trace"] = path.replace("\\", "/")  # as written on Windows
-            try:
-                recording = parse_link(reading, folder=self.folder).trace
-            except UsageError as error:
-                raise UsageError(_in_our_terms(str(error))) from None
-            assert recording is not None
-            self.traces[name] = replace(recording, notes=tuple(map(_in_our_terms, recording.notes)))
+            if name not in self._read_before:
+                self._read_before[name] = self._read_trace(reading)
+            self.traces[name] = self._read_before[name]
         rest = {key: value for key, value in settings.items() if key not in reading}
         return parse_link(rest, base=base).replace(trace=self.traces[name])
+
+    def _read_trace(self, reading: dict[str, Any]) -> Recording:
+        if isinstance(reading["trace"], str):
+            reading = reading | {"trace": self._trace_path(reading["trace"])}
+        try:
+            recording = parse_link(reading, folder=self.folder).trace
+        except UsageError as error:
+            raise UsageError(_in_our_terms(str(error))) from None
+        assert recording is not None
+        return replace(recording, notes=tuple(map(_in_our_terms, recording.notes)))
+
+    def _trace_path(self, written: str) -> str:
+        """A path that was written on Windows works everywhere."""
+        return written if os.path.exists(self.folder / written) else written.replace("\\", "/")
+
+    def trace_files(self) -> frozenset[Path]:
+        """Every recording that is named, or was before a change. A run may not read them all."""
+        return self._named_before | {
+            self.folder / os.path.expanduser(self._trace_path(written.strip()))
+            for written in _traces_in(self.table)
+        }
 
     def changed(self, overrides: Mapping[str, object]) -> "Source":
         """A copy with dotted keys set, such as `clients.phone.link.loss`."""
@@ -69,7 +87,13 @@ class Source:
             for key, value in overrides.items():
                 _assign(table, key.split("."), value, key)
         shortened = self.shortened or "duration" in overrides
-        return replace(self, table=table, traces=dict(self.traces), shortened=shortened)
+        return replace(
+            self,
+            table=table,
+            traces=dict(self.traces),
+            shortened=shortened,
+            _named_before=self.trace_files(),
+        )
 
     def with_trace(self, path: Path) -> "Source":
         """A copy in which every client's link is the recording at `path`."""
@@ -81,6 +105,15 @@ class Source:
                 client.pop("down", None)
                 client["link"] = {"trace": str(path.absolute())}
         return changed
+
+
+def _traces_in(node: object) -> Iterator[str]:
+    if isinstance(node, dict) and isinstance(node.get("trace"), str):
+        yield node["trace"]
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
+        yield from _traces_in(child)
 
 
 def _in_our_terms(text: str) -> str:

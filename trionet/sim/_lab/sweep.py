@@ -10,37 +10,41 @@ import io
 import itertools
 import json
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from trionet._errors import UsageError
+from trionet.sim._lab.ignored import ignored_keys
+from trionet.sim._lab.jobs import Job, Row, pack
 from trionet.sim._lab.loading import game_file
 from trionet.sim._lab.result import versions
 from trionet.sim._lab.scenario import Scenario, prepare
 from trionet.sim._lab.source import Source
-from trionet.sim._lab.storing import replacing
+from trionet.sim._lab.storing import append, write_together, writing
 from trionet.sim._lab.workers import Workers
 
 FORMAT = "trionet-sweep"
 VERSION = 1
 MAX_RUNS = 100_000
 MAX_CELLS = 10_000
-
-Row = dict[str, Any]
+FILES = ("results.csv", "results.json", "heatmap.html", "runs.jsonl")
+NOT_PLAYED = "not played: the sweep was stopped"
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Run:
     parameters: dict[str, object]
-    seed: int
-    source: Source
+    job: Job
+    inputs: str
+    """A fingerprint of all that the run depends on, but its seed."""
 
-    @property
-    def key(self) -> str:
-        return _key(self.parameters, self.seed)
+
+def files_in(folder: Path) -> dict[str, str]:
+    """The files that a sweep writes, by what a message calls each."""
+    return {f"the sweep's {name}": os.path.abspath(folder / name) for name in FILES}
 
 
 def _key(parameters: Mapping[str, object], seed: int) -> str:
@@ -64,21 +68,59 @@ class Sweep:
         self.grid = {key: list(values) for key, values in grid.items()}
         self.folder = folder
         self._journal = folder / "runs.jsonl"
-        self._jobs: list[_Job] = []
+        self._versions = versions()
+        self._runs: dict[str, _Run] = {}
         self._rows: dict[str, Row] = {}
-        self._inputs: dict[str, str] = {}
+        self._traces: dict[str, bytes] = {}
+        self.trace_files: set[Path] = set()
+        self._trace_notes: dict[str, None] = {}
+        self._ignored: list[str] | None = None
         for values in itertools.product(*grid.values()):
             parameters = dict(zip(grid, values, strict=True))
             self.scenario: Scenario = prepare(source.changed(parameters))
-            source.traces.update(self.scenario.source.traces)  # read each once
-            inputs = _fingerprint(self.scenario)
-            for seed in range(self.scenario.table.seed, self.scenario.table.seed + seeds):
-                job = _Job(parameters, seed, self.scenario.source)
-                self._jobs.append(job)
-                self._inputs[job.key] = inputs
+            self._add_point(parameters, self.scenario, seeds)
+
+    def _add_point(self, parameters: dict[str, object], scenario: Scenario, seeds: int) -> None:
+        source = scenario.source
+        for name, trace in source.traces.items():
+            if name not in self._traces:
+                self._traces[name] = pack(trace)
+                self._trace_notes |= dict.fromkeys(trace.notes)
+        self.trace_files |= source.trace_files()
+        ignored = ignored_keys(scenario)
+        self._ignored = [n for n in ignored if self._ignored is None or n in self._ignored]
+        inputs = self._fingerprint(scenario)
+        first = Job(
+            origin=source.origin,
+            folder=str(source.folder),
+            table=source.table,
+            shortened=source.shortened,
+            seed=scenario.table.seed,
+            trace_names=list(source.traces),
+            outputs=files_in(self.folder),
+            versions=self._versions,
+        )
+        for seed in range(first.seed, first.seed + seeds):
+            self._runs[_key(parameters, seed)] = _Run(parameters, replace(first, seed=seed), inputs)
+
+    def _fingerprint(self, scenario: Scenario) -> str:
+        """Changes when a stored run of this point would no longer repeat."""
+        table = {key: value for key, value in scenario.source.table.items() if key != "seed"}
+        settings = json.dumps([table, self._versions], sort_keys=True, default=str)
+        digest = hashlib.sha256(settings.encode())
+        for name in sorted(scenario.source.traces):
+            digest.update(self._traces[name])
+        if scenario.table.game and (code := game_file(scenario.table.game)):
+            digest.update(code.read_bytes())
+        return digest.hexdigest()[:32]
 
     def __len__(self) -> int:
-        return len(self._jobs)
+        return len(self._runs)
+
+    def notes(self) -> list[str]:
+        """What was assumed about the traces, and the keys that have no effect at any point."""
+        about = [f"about the recording: {note}" for note in self._trace_notes]
+        return about + (self._ignored or [])
 
     def resume(self) -> int:
         """Take over the folder's runs that have the same inputs and no error. Returns how many."""
@@ -88,7 +130,7 @@ class Sweep:
                     entry = json.loads(line)
                     row = entry["run"]
                     key = _key(row["parameters"], row["seed"])
-                    if entry["inputs"] == self._inputs[key] and not row["error"]:
+                    if entry["inputs"] == self._runs[key].inputs and not row["error"]:
                         self._rows[key] = row
                 except (ValueError, KeyError, TypeError):
                     continue  # cut short by an interruption, or a run of some other grid
@@ -96,54 +138,47 @@ class Sweep:
 
     def run(self, workers: Workers, done: Callable[[int], object]) -> None:
         """Play the runs that are still missing, and tell `done` how many have ended."""
-        jobs = [job for job in self._jobs if job.key not in self._rows]
-        self.folder.mkdir(parents=True, exist_ok=True)
-        if not jobs:
-            return
-        with (
-            self._journal.open("ab") as journal,
-            closing(workers([(job.source, job.seed) for job in jobs])) as outcomes,
-        ):
-            for index, outcome in outcomes:
-                job = jobs[index]
-                row = {"parameters": job.parameters, "seed": job.seed, **outcome}
-                self._rows[job.key] = row
-                # The newline comes first, to part this from a line that was cut short.
-                entry = {"version": VERSION, "inputs": self._inputs[job.key], "run": row}
-                journal.write(b"\n" + json.dumps(entry).encode())
-                journal.flush()
-                done(len(self._rows))
+        keys = [key for key in self._runs if key not in self._rows]
+        with writing(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+        append(self._journal, b"")  # so that a folder we cannot write in costs no runs
+
+        def finished(index: int, outcome: Row) -> None:
+            run = self._runs[keys[index]]
+            row = {"parameters": run.parameters, "seed": run.job.seed, **outcome}
+            entry = {"version": VERSION, "inputs": run.inputs, "run": row}
+            # The newline comes first, to part this from a line that was cut short.
+            append(self._journal, b"\n" + json.dumps(entry).encode())
+            self._rows[keys[index]] = row
+            done(len(self._rows))
+
+        if keys:
+            workers([self._runs[key].job for key in keys], self._traces, finished)
 
     def results(self) -> dict[str, Any]:
         """The content of results.json."""
+        missing = [run for key, run in self._runs.items() if key not in self._rows]
         return {
             "format": FORMAT,
             "version": VERSION,
             "scenario": self.scenario.name,
+            "complete": not missing,
             "grid": self.grid,
-            "runs": [self._rows[job.key] for job in self._jobs if job.key in self._rows],
-            "versions": versions(),
+            "runs": [self._rows[key] for key in self._runs if key in self._rows],
+            "missing": [{"parameters": run.parameters, "seed": run.job.seed} for run in missing],
+            "versions": self._versions,
         }
 
-    def save(self) -> None:
-        """Write results.json and results.csv."""
+    def save(self, heat_page: bytes) -> None:
+        """Write the results. The three files always tell of the same runs."""
         results = self.results()
-        with replacing(self.folder / "results.json") as file:
-            file.write(json.dumps(results, indent=1).encode())
-        with replacing(self.folder / "results.csv") as file:
-            file.write(to_csv(results).encode())
-
-
-def _fingerprint(scenario: Scenario) -> str:
-    """Changes when a stored run of this point would no longer repeat."""
-    source = scenario.source
-    table = {key: value for key, value in source.table.items() if key != "seed"}
-    digest = hashlib.sha256(json.dumps([table, versions()], sort_keys=True, default=str).encode())
-    for name in sorted(source.traces):
-        digest.update(json.dumps(source.traces[name].to_data()).encode())
-    if scenario.table.game and (code := game_file(scenario.table.game)):
-        digest.update(code.read_bytes())
-    return digest.hexdigest()[:32]
+        write_together(
+            {
+                self.folder / "results.json": json.dumps(results, indent=1).encode(),
+                self.folder / "results.csv": to_csv(results).encode(errors="backslashreplace"),
+                self.folder / "heatmap.html": heat_page,
+            }
+        )
 
 
 def label(value: object) -> str:
@@ -152,9 +187,12 @@ def label(value: object) -> str:
 
 
 def to_csv(results: Mapping[str, Any]) -> str:
-    """A row for each client of each run, and one for its server."""
-    runs = results["runs"]
-    machines = [{**run["clients"], "server": run["server"]} for run in runs]
+    """A row for each client of each run, one for its server, and one for each missing run."""
+    unplayed = {"passed": None, "error": NOT_PLAYED, "digest": None}
+    missing = [run | unplayed for run in results.get("missing", ())]
+    runs = [*results["runs"], *missing]
+    machines = [{**run["clients"], "server": run["server"]} for run in results["runs"]]
+    machines += [{"": {}}] * len(missing)
     metrics = sorted({name for run in machines for measured in run.values() for name in measured})
     text = io.StringIO()
     writer = csv.writer(text)

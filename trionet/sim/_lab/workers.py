@@ -1,115 +1,150 @@
 """Where a sweep's runs are played: in local processes, or on a Dask cluster."""
 
 import importlib
+import itertools
 import logging
 import multiprocessing
-import signal
-import traceback
-from collections.abc import Callable, Generator, Sequence
+import os
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from multiprocessing.connection import Connection, wait
 from typing import Any
 
+import trio
+import trio_parallel
+
 from trionet._errors import UsageError
-from trionet.sim._lab.run import play
-from trionet.sim._lab.scenario import prepare
-from trionet.sim._lab.source import Source
+from trionet.sim._lab.jobs import Job, Row, Traces, failed, play_job
+from trionet.sim._lab.outputs import Overwrite
+from trionet.sim._lab.run import sole_cause
 
-Job = tuple[Source, int]
-Outcomes = Generator[tuple[int, dict[str, Any]], None, None]
-Workers = Callable[[Sequence[Job]], Outcomes]
-"""Plays jobs, and yields each one's index and outcome as it ends."""
+Finished = Callable[[int, Row], None]
+Workers = Callable[[Sequence[Job], Traces, Finished], None]
+"""Plays jobs, and reports each one's index and row as it ends. No run outlives the call."""
 
-
-def play_job(source: Source, seed: int) -> dict[str, Any]:
-    """One run's row of results. A failure is a row too."""
-    try:
-        result = play(prepare(replace(source.changed({"seed": seed}), sealed=True))).result
-    except (Exception, SystemExit):
-        return _failed(traceback.format_exc())
-    stored = result.to_dict()
-    keys = ("passed", "error", "digest", "clients", "server", "checks", "disconnects")
-    return {key: stored[key] for key in keys}
-
-
-def _failed(error: str) -> dict[str, Any]:
-    nothing: dict[str, Any] = {"clients": {}, "server": {}, "checks": [], "disconnects": []}
-    return {"passed": False, "error": error, "digest": None, **nothing}
-
-
-def _work(pipe: "Connection[Any, Any]") -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    logging.getLogger("trionet").setLevel(logging.ERROR)
-    try:
-        while True:
-            pipe.send(play_job(*pipe.recv()))
-    except (EOFError, OSError):
-        pass
+STOP_CHECK_INTERVAL = 1.0
 
 
 def on_processes(count: int) -> Workers:
-    """`count` local processes. A standard pool would fail every run when one process died."""
+    """`count` local processes. The standard pools fail every run, or hang, when a process dies."""
 
-    def workers(jobs: Sequence[Job]) -> Outcomes:
-        context = multiprocessing.get_context("spawn")
-        waiting = list(enumerate(jobs))[::-1]
-        processes: dict[Any, Any] = {}
-        busy: dict[Any, int] = {}
-        try:
-            while waiting or busy:
-                while waiting and len(busy) < count:
-                    pipe = next((pipe for pipe in processes if pipe not in busy), None)
-                    if pipe is None:
-                        pipe, theirs = context.Pipe()
-                        process = context.Process(target=_work, args=(theirs,), daemon=True)
-                        process.start()
-                        processes[pipe] = process
-                        theirs.close()
-                    busy[pipe], job = waiting.pop()
-                    with suppress(OSError):  # a dead process is found by the read below
-                        pipe.send(job)
-                ready: Any
-                for ready in wait(list(busy)):
-                    try:
-                        outcome = ready.recv()
-                    except (EOFError, OSError):
-                        code = _stop(ready, processes.pop(ready), patience=5)
-                        outcome = _failed(f"its process died with exit code {code}")
-                    yield busy.pop(ready), outcome
-        finally:
-            for pipe, process in processes.items():
-                _stop(pipe, process, patience=0 if pipe in busy else 5)
+    async def play_all(jobs: Sequence[Job], traces: Traces, finished: Finished) -> None:
+        waiting, limiter = enumerate(jobs), trio.CapacityLimiter(count)
 
-    return workers
+        async def work(pool: trio_parallel.WorkerContext) -> None:
+            for index, job in waiting:
+                needed = {name: traces[name] for name in job.trace_names}
+                try:
+                    row = await pool.run_sync(
+                        play_job, job, needed, kill_on_cancel=True, limiter=limiter
+                    )
+                except trio_parallel.BrokenWorkerError as error:
+                    row = failed(f"its process died with exit code {error.args[-1].exitcode}")
+                finished(index, row)
+
+        cause = None
+        # An idle process that will not leave is killed, which costs no run.
+        with suppress(trio_parallel.BrokenWorkerError):
+            async with trio_parallel.open_worker_context(init=_start, grace_period=5) as pool:
+                try:
+                    async with trio.open_nursery() as nursery:
+                        for _ in range(count):
+                            nursery.start_soon(work, pool)
+                except BaseExceptionGroup as group:
+                    cause = sole_cause(group)
+        if cause:
+            raise cause
+
+    return lambda jobs, traces, finished: trio.run(play_all, jobs, traces, finished)
 
 
-def _stop(pipe: Any, process: Any, *, patience: float) -> int:
-    pipe.close()
-    process.join(patience)
-    process.kill()
-    process.join()
-    return int(process.exitcode)
+def _start() -> None:
+    def leave_with_the_parent() -> None:  # which may be killed with no chance to stop us
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    logging.getLogger("trionet").setLevel(logging.ERROR)
+    threading.Thread(target=leave_with_the_parent, daemon=True).start()
 
 
-def on_dask(address: str) -> Workers:
-    """The workers of the Dask scheduler at `address`. They need trionet and the game's modules."""
+def on_dask(address: str, most: int | None, note: Callable[[str], None]) -> Workers:
+    """The workers of the Dask scheduler at `address`, playing up to `most` runs at once.
 
-    def workers(jobs: Sequence[Job]) -> Outcomes:
+    They need trionet and the game's modules.
+    """
+
+    def workers(jobs: Sequence[Job], traces: Traces, finished: Finished) -> None:
         distributed: Any = importlib.import_module("distributed")
         try:
             client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot use the Dask scheduler at {address}: {error}") from None
         with client:
-            futures = {
-                client.submit(play_job, *job, pure=False): index for index, job in enumerate(jobs)
-            }
-            for future in distributed.as_completed(futures, loop=client.loop):
-                try:
-                    outcome = future.result()
-                except Exception as error:  # a worker died, or cannot import trionet
-                    outcome = _failed(f"{type(error).__name__}: {error}")
-                yield futures.pop(future), outcome
+            if not client.nthreads():
+                note(f"the Dask scheduler at {address} has no workers yet; waiting for one")
+            # Dask cannot interrupt a task, so each run watches this to know that it is wanted.
+            wanted = distributed.Event(f"trionet-{uuid.uuid4()}", client)
+            wanted.set()
+            try:
+                _play_on_cluster(client, wanted.name, jobs, traces, finished, most)
+            finally:
+                if client.status == "running":
+                    with suppress(OSError):
+                        wanted.clear()
 
     return workers
+
+
+def _play_on_cluster(
+    client: Any,
+    event: str,
+    jobs: Sequence[Job],
+    traces: Traces,
+    finished: Finished,
+    most: int | None,
+) -> None:
+    distributed: Any = importlib.import_module("distributed")
+    with warnings.catch_warnings():
+        # Dask advises `scatter`, but scattered data is lost when its worker dies.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        sent = {name: client.submit(bytes, data, pure=False) for name, data in traces.items()}
+    waiting, running = enumerate(jobs), {}
+    ended = distributed.as_completed(loop=client.loop)
+
+    def submit(count: int | None) -> None:
+        for index, job in itertools.islice(waiting, count):
+            needed = {name: sent[name] for name in job.trace_names}
+            future = client.submit(_play_while_wanted, job, needed, event, pure=False)
+            running[future] = index
+            ended.add(future)
+
+    submit(most)
+    for future in ended:
+        if future.cancelled():
+            raise UsageError("the Dask scheduler went away. The same command resumes")
+        try:
+            row = future.result()
+        except Overwrite:
+            raise
+        except Exception as error:  # a worker died, or cannot import trionet
+            row = failed(f"{type(error).__name__}: {error}")
+        finished(running.pop(future), row)
+        submit(1)
+
+
+def _play_while_wanted(job: Job, traces: Traces, event: str) -> Row:
+    distributed: Any = importlib.import_module("distributed")
+    checked = time.monotonic()
+
+    def check(_: float) -> None:
+        nonlocal checked
+        if time.monotonic() - checked >= STOP_CHECK_INTERVAL:
+            if not distributed.Event(event, distributed.get_client()).is_set():
+                raise UsageError("the sweep was stopped")
+            checked = time.monotonic()
+
+    return play_job(job, traces, check)
