@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+from trionet._cli.bench_against import bench_against
 from trionet._cli.common import plain
 from trionet._cli.endings import Stop, checked_output, last_words
 from trionet._errors import TrionetError
@@ -44,6 +45,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 bench = typer.Typer(no_args_is_help=True, help="Measure trionet on this machine.")
+bench.callback(invoke_without_command=True)(bench_against)
 app.add_typer(bench, name="bench")
 
 

@@ -3,11 +3,11 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from trionet._bench.replication.workload import SEND_RATE, Case, populate, write
+from trionet._bench.replication.workload import SEND_RATE, ZONE, Case, populate, write
 from trionet._publish.feed import Token
 from trionet._publish.player import PlayerState
 from trionet._publish.publisher import Publisher
@@ -115,11 +115,26 @@ def verify(case: Case, seconds: float, clients: int = 5) -> int:
                     _require(math.dist(body.position, positions[key - 1]) < 0.001, "wrong position")
                     _require(math.dist(body.rotation, rotations[key - 1]) < 0.001, "wrong rotation")
                 checked += len(frame.entities)
-            zones = np.floor(np.rint(positions * 1000) / (1000 * schema_of(rig.game).grid.size[0]))
+            zones = np.floor(np.rint(positions * 1000) / (1000 * ZONE))
             due = set(np.flatnonzero(abs(zones - zones[serial]).max(axis=1) <= 1).tolist())
             hidden, held = set(case.hidden_from(serial)), {key - 1 for key in replica.latest()}
             _require(due - hidden <= held and not hidden & held, "the wrong entities")
     return checked
+
+
+def count_updates(case: Case, serial: int, bodies: Iterable[bytes], ticks: range) -> int:
+    """How many entities one client's bodies give it afresh, summed over these ticks."""
+    replica = Replica(schema_of(case.game()), serial)
+    cursor, counted, updates = FrameCursor(replica, case.tick_rate), -1, 0
+    for body in bodies:
+        newest = replica.newest
+        replica.receive_untrusted(body)
+        # Only blocks before the one that is arriving are whole.
+        while counted < newest and (frame := cursor.poll()):
+            counted = frame.tick
+            if frame.tick in ticks:
+                updates += sum(frame.tick_of(key) == frame.tick for key in frame.entities)
+    return updates
 
 
 def _require(condition: bool, problem: str) -> None:

@@ -3,15 +3,14 @@
 import math
 import multiprocessing
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from trionet._bench.replication import encoding, peers
-from trionet._bench.replication.crowd import Crowd
-from trionet._bench.replication.server import run_server
+from trionet._bench.replication import encoding, peers, server
 from trionet._bench.replication.workload import CASES, Case
 
-COMPLETE = 0.999
+DECODED_CLIENTS = 20
 SPEEDS = (1.0, 0.2)
 ROUNDS = 5
 
@@ -19,29 +18,11 @@ ROUNDS = 5
 def measure_server(case: Case, seconds: float) -> dict[str, Any]:
     """A server that cannot send everything in real time is run again on a slower clock."""
     for speed in SPEEDS:
-        result = _measure_server(case, seconds, speed)
+        # A process for each run, so that its memory is its own.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            result = pool.submit(server.measure, case, seconds, speed, DECODED_CLIENTS).result()
         if result["counts"] or case.bandwidth is not None:
             break
-    return result
-
-
-def _measure_server(case: Case, seconds: float, speed: float) -> dict[str, Any]:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=run_server, args=(case, seconds, speed, theirs), daemon=True)
-    process.start()
-    theirs.close()
-    try:
-        Crowd(case, ours.recv(), speed).run(ours.poll)
-        result: dict[str, Any] = ours.recv()
-    finally:
-        process.kill()
-        process.join()
-        ours.close()
-    if case.bandwidth is None:
-        result["counts"] = result["frames_sent"] >= COMPLETE
-    else:
-        result["counts"] = result["ticks_run"] >= COMPLETE
     return {"name": case.name, "speed": speed, **result}
 
 

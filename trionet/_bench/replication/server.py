@@ -1,106 +1,136 @@
-"""The measured server: the public API on real sockets, in a process of its own."""
+"""The measured server, on real sockets. It uses only the public API, so any version can run it."""
 
+import gc
+import json
 import logging
-import time
-from multiprocessing.connection import Connection as Pipe
+import os
+import subprocess
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import trio
 import trio.testing
 
 import trionet
+from trionet._bench.child import CODE_FOR_LOAD, child
 from trionet._bench.memory import peak_memory
+from trionet._bench.meter import Meter, collector_pauses
 from trionet._bench.replication.workload import Case, populate, write
-from trionet._protocol.snapshot import PARTIAL
-from trionet._publish.feed import PlayerSnapshot
-from trionet._publish.subscriptions import joined
 
 WARM_UP = 3.0
+COOL_DOWN = 0.5
 LONGEST_JOINING = 60.0
+COMPLETE = 0.999
+"""The share of frames that must be sent for a run to count."""
+MOST_INPUTS = 0.95
 
 
-def run_server(case: Case, seconds: float, speed: float, pipe: Pipe) -> None:
-    """Sends its port, then its figures."""
-    clock = None if speed == 1 else trio.testing.MockClock(rate=speed)
-    pipe.send(trio.run(_serve, case, seconds, pipe, clock=clock))
+class Arena:
+    """One world of the case: a server's own, or a room's."""
 
+    def __init__(self, case: Case, place: Any) -> None:
+        self.case, self.place, self.movement = case, place, case.movement()
+        self.bodies = populate(place.world, self.movement, case.types)
 
-class _Tally:
-    """Counts what the listeners really sent."""
+    async def run(self) -> None:
+        async for tick in self.place.ticks():
+            self.movement.step(tick.dt)
+            write(self.place.world, self.movement, self.case.types)
 
-    def __init__(self, server: trionet.Server) -> None:
-        self.updates = self.frames = self.blocks = 0
-        self._publisher = server._publisher.blocks
-        self._sent: list[PlayerSnapshot] = []
-        server._delivery_hooks.append(self._sent.append)
-
-    def count(self) -> None:
-        """Call it in each tick, before pages change."""
-        if not self._sent:
-            return
-        rows, repeats = [], []
-        for delivery in self._sent:
-            frames = 1 if delivery.lean else len(delivery.block.ticks)
-            partial = delivery.flags & PARTIAL
-            rows.append(delivery.rows if partial else delivery.feed.rows)
-            repeats.append(frames)
-            self.frames += 0 if partial else frames
-        directory = self._publisher.directory
-        sizes = np.zeros(len(directory.layout), np.int64)
-        sizes[list(directory.pages)] = [len(page.weights) for page in directory.pages.values()]
-        every_row, counts = joined(rows)
-        entities = sizes.take(self._publisher.subscriptions.page.take(every_row))
-        self.updates += int(entities @ np.repeat(repeats, counts))
-        self.blocks += len(self._sent)
-        self._sent.clear()
-
-
-async def _serve(case: Case, seconds: float, pipe: Pipe) -> dict[str, Any]:
-    logging.disable(logging.WARNING)  # overload shows in the figures
-    movement, game = case.movement(), case.game()
-
-    async def player(conn: trionet.Connection) -> None:
-        if case.crowded:
-            conn.watch((case.size / 2, 0, case.size / 2))
+    async def play(self, conn: trionet.Connection) -> None:
+        if self.case.crowded:
+            conn.watch((self.case.size / 2, 0, self.case.size / 2))
         else:
-            conn.follow(bodies[conn.identity])
-        for row in case.hidden_from(conn.identity):
-            conn.hide(bodies[row])
+            conn.follow(self.bodies[conn.identity // max(self.case.rooms, 1)])
+        for row in self.case.hidden_from(conn.identity):
+            conn.hide(self.bodies[row])
         async for _ in conn:
             pass
 
-    limits = trionet.Limits(address_handshake_rate=1000)
-    async with trionet.serve(
-        game, player, port=0, authenticate=int, limits=limits, bandwidth=case.bandwidth, timeout=5
-    ) as server:
-        bodies = populate(server.world, movement)
-        pipe.send(server.port)
-        begin, start = LONGEST_JOINING, None
-        async for tick in server.ticks():
-            movement.step(tick.dt)
-            write(server.world, movement)
-            if begin == LONGEST_JOINING and len(server.connections) == case.clients:
-                begin = tick.time + WARM_UP
-            elif start is None and tick.time >= begin:
-                tally = _Tally(server)
-                start = server.stats, tick, time.process_time()
-            elif start is not None:
-                tally.count()
-                if tick.time >= start[1].time + seconds - 1e-6:
-                    break
-        assert start is not None
-        cpu, stats = time.process_time() - start[2], server.stats
-        ticks = tick.number - start[1].number
-        length = ticks / case.tick_rate
-        size = stats.bytes_sent - start[0].bytes_sent
-        return {
-            "cpu": cpu / length,
-            "bytes_per_second": size / length / case.clients,
-            "bits_per_update": 8 * size / max(tally.updates, 1),
-            "entities_per_frame": tally.updates / ticks / case.clients,
-            "frames_sent": tally.frames / ticks / case.clients,
-            "blocks_sent": tally.blocks / (length * game.send_rate) / case.clients,
-            "ticks_run": 1 - (stats.ticks_skipped - start[0].ticks_skipped) / ticks,
-            "peak_memory": peak_memory(),
-        }
+
+def measure(
+    case: Case, seconds: float, speed: float = 1, decoded: int = 0, meter: Meter | None = None
+) -> dict[str, Any]:
+    """Serve a crowd in this process, on a clock that runs at `speed`. Rates are of game time.
+
+    Updates are counted by decoding what `decoded` of the clients got, and only if there are any.
+    """
+    logging.disable(logging.WARNING)  # overload shows in the figures
+    clock = None if speed == 1 else trio.testing.MockClock(rate=speed)
+    settings = asdict(case), speed, decoded
+    with child(f"{__package__}.crowd", *settings, folder=os.environ.get(CODE_FOR_LOAD)) as crowd:
+        result, ticks = trio.run(_serve, case, seconds, crowd, meter or Meter(), clock=clock)
+        result |= json.loads(crowd.communicate(json.dumps(ticks))[0])
+    if case.bandwidth is None:
+        result["counts"] = result["frames_sent"] >= COMPLETE
+    else:
+        result["counts"] = result["ticks_run"] >= COMPLETE
+    result["counts"] &= not case.inputs or result["inputs_applied"] >= MOST_INPUTS
+    return result
+
+
+async def _serve(
+    case: Case, seconds: float, crowd: subprocess.Popen[str], meter: Meter
+) -> tuple[dict[str, Any], tuple[int, int]]:
+    arenas: list[Arena] = []
+    players: list[trionet.Connection] = []
+
+    async def play(conn: trionet.Connection) -> None:
+        players.append(conn)
+        await arenas[conn.identity % len(arenas)].play(conn)
+
+    async def send_to_room(conn: Any) -> None:
+        conn.move(arenas[conn.identity % len(arenas)].place)
+        await trio.sleep_forever()
+
+    options: dict[str, Any] = {"port": 0, "authenticate": int, "bandwidth": case.bandwidth}
+    options |= {"limits": trionet.Limits(address_handshake_rate=1000), "timeout": 5}
+    if case.rooms:
+        options["rooms"] = [vars(trionet)["RoomType"]("arena", play)]
+    handler = send_to_room if case.rooms else play
+    server: Any
+    async with (
+        trionet.serve(case.game(), handler, **options) as server,
+        trio.open_nursery() as nursery,
+    ):
+        for place in [await server.create_room("arena") for _ in range(case.rooms)] or [server]:
+            arenas.append(Arena(case, place))
+            nursery.start_soon(arenas[-1].run)
+        with collector_pauses() as pauses:
+            print(server.port, file=crowd.stdin, flush=True)
+            while len(players) < case.clients:
+                if crowd.poll() is not None or server.clock.now() > LONGEST_JOINING:
+                    raise RuntimeError(f"only {len(players)} of {case.clients} clients joined")
+                await server.clock.sleep(0.1)
+            await server.clock.sleep(WARM_UP)
+            result, ticks = await _sample(case, server, players, seconds, meter)
+            await server.clock.sleep(COOL_DOWN)
+        with collector_pauses() as forced:
+            gc.collect()
+        nursery.cancel_scope.cancel()
+    return result | {"gc_pause": max(pauses, default=0.0), "gc_full": forced[0]}, ticks
+
+
+async def _sample(
+    case: Case,
+    server: trionet.Server,
+    players: list[trionet.Connection],
+    seconds: float,
+    meter: Meter,
+) -> tuple[dict[str, Any], tuple[int, int]]:
+    def inputs() -> int:
+        return sum(conn.stats.inputs_applied for conn in players)
+
+    inputs_before, before, start = inputs(), server.stats, server.clock.now()
+    with meter:
+        await server.clock.sleep(seconds)
+    length, after = server.clock.now() - start, server.stats
+    due, first = length * case.tick_rate, round(start * case.tick_rate)
+    figures = {
+        "cpu": meter.cpu / length,
+        "bytes_per_second": (after.bytes_sent - before.bytes_sent) / length / case.clients,
+        "ticks_run": 1 - (after.ticks_skipped - before.ticks_skipped) / due,
+        "inputs_applied": (inputs() - inputs_before) / due / case.clients,
+        "peak_memory": peak_memory(),
+    }
+    return figures, (first, first + round(seconds * case.tick_rate))

@@ -1,11 +1,14 @@
 """The reference workload and its variants."""
 
+import functools
+import itertools
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pydantic
 
 import trionet
 from trionet.sim._lab.wander import Wander
@@ -16,6 +19,12 @@ SEND_RATE = 20
 
 class Body(trionet.Entity):
     pass
+
+
+@functools.cache
+def body_types(count: int) -> list[type[Body]]:
+    """Types that differ only in name."""
+    return [Body, *(pydantic.create_model(f"Body{n}", __base__=Body) for n in range(1, count))]
 
 
 class Stick(trionet.Input):
@@ -38,14 +47,17 @@ class Case:
     inputs: bool = False
     bandwidth: float | None = None
     crowded: bool = False  # every client watches the middle
+    zoned: bool = True
+    types: int = 1
+    rooms: int = 0  # if any, the clients are shared among them, and each has all the entities
 
     def game(self) -> trionet.Game:
         return trionet.Game(
-            entities=[Body],
+            entities=body_types(self.types),
             input=Stick if self.inputs else None,
             tick_rate=self.tick_rate,
             send_rate=SEND_RATE,
-            zones=trionet.Zones(size=(ZONE, 0, ZONE)),
+            zones=trionet.Zones(size=(ZONE, 0, ZONE)) if self.zoned else None,
         )
 
     def movement(self) -> Wander:
@@ -104,11 +116,21 @@ class Erratic(Wander):
         self.rotation[:, 1], self.rotation[:, 3] = np.sin(half), np.cos(half)
 
 
-def populate(world: trionet.World, movement: Wander) -> list[Any]:
-    pairs = zip(movement.position.tolist(), movement.rotation.tolist(), strict=True)
-    return [world.spawn(Body(position=position, rotation=turn)) for position, turn in pairs]
+def _shares(movement: Wander, types: int) -> Iterator[tuple[type[Body], slice]]:
+    edges = [len(movement.position) * n // types for n in range(types + 1)]
+    return zip(body_types(types), itertools.starmap(slice, itertools.pairwise(edges)), strict=True)
 
 
-def write(world: trionet.World, movement: Wander) -> None:
-    table = world.table(Body)
-    table.position, table.rotation = movement.position, movement.rotation
+def populate(world: trionet.World, movement: Wander, types: int = 1) -> list[Any]:
+    positions, turns = movement.position.tolist(), movement.rotation.tolist()
+    return [
+        world.spawn(kind(position=position, rotation=turn))
+        for kind, rows in _shares(movement, types)
+        for position, turn in zip(positions[rows], turns[rows], strict=True)
+    ]
+
+
+def write(world: trionet.World, movement: Wander, types: int = 1) -> None:
+    for kind, rows in _shares(movement, types):
+        table = world.table(kind)
+        table.position, table.rotation = movement.position[rows], movement.rotation[rows]

@@ -1,0 +1,1 @@
+"""Today's trionet beside another version, on the same workloads."""
