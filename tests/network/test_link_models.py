@@ -182,7 +182,7 @@ def test_a_stored_recording_still_opens():
 
 
 @pytest.mark.parametrize(
-    "change", [{"version": 2}, {"times": [1, 0]}, {"rtts": [0.1]}, {"duration": 0}, {"times": []}]
+    "change", [{"version": 3}, {"times": [1, 0]}, {"rtts": [0.1]}, {"duration": 0}, {"times": []}]
 )
 def test_a_damaged_stored_recording_is_refused(change):
     data = Recording("ping", (0, 1), (0.02, None), 2).to_data()

@@ -188,6 +188,10 @@ def test_each_format_however_it_is_saved(read, content, format, interval):
         content.replace("\n", "\r"),
         content.encode("utf-16"),
         content.encode("utf-16-be"),
+        content.encode("utf-32"),
+        content.encode() + bytes(512),
+        content.encode() + b"\x1a",
+        content.replace("\n", "\x1b[0m\n"),
         gzip.compress(content.encode()),
     ):
         assert read(saved) == recording
@@ -198,6 +202,16 @@ def test_each_format_however_it_is_saved(read, content, format, interval):
 def test_windows_in_any_language(read, encoding, rtts):
     text = "\r\n".join(windows(encoding, rtts))
     assert read(text.encode(encoding)).rtts == read(text).rtts == rtts
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_log_cut_off_in_the_middle_of_a_letter(read, encoding):
+    text = "\n".join([*windows("cp866")[:7], "ж"])
+    assert read(text.encode(encoding)[:-1]).rtts == RTTS
+
+
+def test_a_lone_micro_sign_in_a_windows_code_page(read):
+    assert read("t,rtt_µs\n0,200\n1,300\n2,250\n".encode("cp1252")).rtts[0] == 0.0002
 
 
 @pytest.mark.parametrize(

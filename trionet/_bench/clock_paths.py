@@ -78,6 +78,8 @@ def recorded(name: str, recording: Recording | None) -> Path:
     """A recording's first 300 s: the floor is split evenly, and the rest at a random point."""
     if recording is None or recording.rtts is None:
         raise UsageError(f"{name} records capacity, and the clock benchmark needs round trips")
+    if recording.one_way:
+        raise UsageError(f"{name} has one-way delays, and the clock benchmark needs round trips")
     duration = min(DURATION, recording.duration)
     times = [time for time in recording.times if time <= duration]
     rtts = recording.rtts[: len(times)]

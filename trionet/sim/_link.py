@@ -128,15 +128,17 @@ class Link:
         time_column: str | int | None = None,
         time_unit: str | None = None,
         interval: float | None = None,
+        one_way: bool | None = None,
         **fields: Any,
     ) -> "Link":
         """A link that replays a recording of a real network in a loop.
 
-        Reads ping output, irtt JSON, mahimahi traces and tables of round trips. Used both ways,
-        the link gives the recorded round trip and loss in total. The named options are needed
-        only where the file is ambiguous, and the error then says which.
+        Reads ping and fping output, irtt JSON, mahimahi traces and tables of round trips. Used
+        both ways, the link gives the recorded round trip and loss in total. With `one_way`, a
+        table's column is one direction's delay, and the link gives it whole. The other named
+        options are needed only where the file is ambiguous, and the error then says which.
         """
-        options = Options(format, unit, column, time_column, time_unit, interval)
+        options = Options(format, unit, column, time_column, time_unit, interval, one_way)
         return cls(trace=read_recording(path, options)).replace(**fields)
 
     def _changed(self) -> dict[str, Any]:

@@ -144,6 +144,13 @@ def _column(value: object) -> str | int:
     return value if isinstance(value, int) and not isinstance(value, bool) else _text(value)
 
 
+def _switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "false"):
+        raise UsageError(f"expected true or false, not {value!r}")
+    return word == "true"
+
+
 def _or_unlimited(parse: Callable[[object], object]) -> Callable[[object], object]:
     return lambda value: None if str(value).lower() in ("none", "unlimited") else parse(value)
 
@@ -173,7 +180,10 @@ _READING: dict[str, Callable[[object], object]] = {
     "time_column": _column,
     "time_unit": _word,
     "interval": _link_time,
+    "one_way": _switch,
 }
+TRACE_KEYS = ("trace", *_READING)
+"""The settings that name a recording and say how to read it."""
 _PARSERS = {"preset": _word, "trace": _text, **_FIELDS, **_READING}
 _OTHER_NAMES = {
     "latency": "delay",

@@ -16,12 +16,11 @@ from trionet.sim._lab.mistakes import Mistake, blaming
 from trionet.sim._link import Link
 from trionet.sim._spelling import suggest
 from trionet.sim._traces import Recording
-from trionet.sim._units import parse_link
+from trionet.sim._units import TRACE_KEYS, parse_link
 
 MAX_FILE_SIZE = 2**20
 MAX_TRACES = 64
 DIRECTIONS = ("link", "up", "down")
-_TRACE_KEYS = ("trace", "format", "unit", "column", "time_column", "time_unit", "interval")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Source:
         """The link that `settings` describe, over `base`. An error begins with the key at fault."""
         if "trace" not in settings:
             return parse_link(settings, base=base)
-        reading = {key: settings[key] for key in _TRACE_KEYS if key in settings}
+        reading = {key: settings[key] for key in TRACE_KEYS if key in settings}
         name = json.dumps(reading, default=str)
         if name not in self.traces:
             if self.sealed:

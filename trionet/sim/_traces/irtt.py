@@ -6,8 +6,7 @@ import pydantic
 from pydantic import AliasChoices, AliasPath, Field
 
 from trionet._errors import UsageError
-from trionet.sim._traces.probes import assemble
-from trionet.sim._traces.recording import Recording
+from trionet.sim._traces.probes import Probes
 
 _Nanoseconds = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 _SEND = ("timestamps", "client", "send")
@@ -30,7 +29,7 @@ class _Result(pydantic.BaseModel, defer_build=True):
     duplicates: int = Field(0, validation_alias=AliasPath("stats", "duplicates"))
 
 
-def parse_untrusted(text: str) -> Recording:
+def parse_untrusted(text: str) -> Probes:
     try:
         result = _Result.model_validate_json(text)
     except pydantic.ValidationError as error:
@@ -44,4 +43,4 @@ def parse_untrusted(text: str) -> Recording:
         for trip in trips
     ]
     sent = [None if trip.sent is None else (trip.sent - origin) / 1e9 for trip in trips]
-    return assemble("irtt", rtts, sent, result.interval / 1e9, duplicates=result.duplicates)
+    return Probes("irtt", rtts, sent, result.interval / 1e9, duplicates=result.duplicates)

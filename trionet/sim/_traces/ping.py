@@ -1,33 +1,27 @@
-"""The output of ping on Linux, BusyBox, macOS, the BSDs and Windows, in any language.
+"""The output of ping on Linux, BusyBox, macOS and the BSDs, which number their probes.
 
 Words differ by language and code page, so lines are told apart by their punctuation.
 """
 
-import math
 import re
 from dataclasses import dataclass, field
 
 from trionet._errors import UsageError
-from trionet.sim._traces.options import UNITS, Options, option
-from trionet.sim._traces.probes import TIME_OF_DAY, Calendar, assemble, check_count, epoch_unit
-from trionet.sim._traces.recording import Recording
+from trionet.sim._traces import windows_ping
+from trionet.sim._traces.lines import Lines
+from trionet.sim._traces.options import Options
+from trionet.sim._traces.probes import Probes, check_count, once_a_second
+from trionet.sim._traces.stamps import Probe, Stamped, send_times, stamped
+from trionet.sim._traces.windows_ping import reply_time
 
-_REPLY = re.compile(
-    r"([=<]) ?([0-9]{1,9}(?:[.,][0-9]+)?) ?"
-    r"(?:(?:ms|msec)\b|(?:[^\x00-\x7f]|\?){2,8}(?= +TTL| *$| +\())",
-    re.IGNORECASE,
-)
 _SEQUENCE = re.compile(r"(?:icmp_[sr]eq[= ]|\bseq=)([0-9]{1,9})")
-_UNIX_TIME = re.compile(r"\[? ?([0-9]{10,19}(?:[.,][0-9]+)?)(?![0-9])")
-_ELAPSED = re.compile(r"\[? ?([0-9]{1,9}\.[0-9]+)\]?:?\s")
 _HEADER = re.compile(r"\bPING6?[ (].*[()]")
-_COUNTS_FROM_ZERO = re.compile(r"PING6\(|: [0-9]+ data bytes")
+# Linux counts from 1. Its heading has a colon too with -I, but after a space or a device's name.
+_COUNTS_FROM_ZERO = re.compile(r"PING6\(|\)(?: from \S+)?: [0-9]+ data bytes")
+_UNTIMED_REPLY = re.compile(r"\b(?:ttl|hlim)=[0-9]+(?: \(.*\))?$|bytes from .*seq=[0-9]+$")
 _TOTALS = re.compile(
     r"(?<![0-9])([0-9]{1,9}) [^,=0-9]+, ([0-9]{1,9}) [^=]*%(?:.* ([0-9]{1,12}) ?ms)?"
 )
-_WINDOWS_TOTALS = re.compile(r"= ?[0-9]+[^=]*[^\w\s=][^=]*= ?[0-9]+[^=]*= ?[0-9]")
-_WINDOWS_LOSS = re.compile(r"timed out\.|unreachable\.|General failure\.", re.IGNORECASE)
-_NOT_FROM_PING = re.compile(r"Control-|Ctrl|Strg|\^C|^#|^\(|^PS |:\\|^\W*$", re.IGNORECASE)
 _WRAP = 1 << 16
 
 
@@ -37,8 +31,10 @@ class _Run:
 
     first: int | None = None
     latest: int | None = None
-    probes: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)
-    """Round trip and time stamp, by sequence number."""
+    probes: dict[int, Probe] = field(default_factory=dict)
+    """By sequence number."""
+    untimed: set[int] = field(default_factory=set)
+    """Probes that were answered, by a reply that has no time."""
     answered_by: set[tuple[int, str]] = field(default_factory=set)
     transmitted: int = 0
     received: int = 0
@@ -55,7 +51,9 @@ class _Run:
         if self.received > sum(rtt is not None for rtt, _ in self.probes.values()):
             # The summary counts replies that were cut from the file, and those are not losses.
             return range(first, max(self.probes, default=-1) + 1)
-        if self.first is not None:
+        if self.transmitted and self.transmitted == max(self.probes, default=None):
+            first = min(first, 1)  # whatever the heading suggests
+        elif self.first is not None:
             first = min(first, self.first)
         elif self.transmitted >= max(self.probes, default=0):
             first = min(first, 1)
@@ -64,86 +62,50 @@ class _Run:
         return range(first, max(first + self.transmitted, max(self.probes, default=-1) + 1))
 
 
-class _Stamps:
-    """Reads the time stamp at the start of a line, if it has one."""
-
-    def __init__(self) -> None:
-        self._calendar = Calendar()
-
-    def take(self, line: str) -> tuple[float | None, str]:
-        if (match := TIME_OF_DAY.search(line, 0, 60)) and "=" not in line[: match.start()]:
-            return self._calendar.seconds(match), line[match.end() :].lstrip(" \t]:-|,;")
-        if match := _UNIX_TIME.match(line) or _ELAPSED.match(line):
-            stamp = float(match[1].replace(",", "."))
-            return stamp * UNITS[epoch_unit(stamp) or "s"], line[match.end() :].lstrip(" \t]:-|,;")
-        return None, line
+def recognises(lines: Lines) -> bool:
+    head = lines.first(1000)
+    return any(map(_is_numbered, head)) or windows_ping.recognises(head)
 
 
-def recognises(lines: list[str]) -> bool:
-    return any(
-        _SEQUENCE.search(line)
-        or " packets transmitted" in line
-        or _WINDOWS_LOSS.search(line)
-        or (":" in line and _round_trip(_tidy(line)) is not None)
-        for line in lines[:1000]
-    )
-
-
-def parse_untrusted(lines: list[str], options: Options) -> Recording:
-    stamps = _Stamps()
-    stamped = [stamps.take(_tidy(line)) for line in lines]
-    interval, duplicates = None, 0
-    if any(_SEQUENCE.search(line) or " packets transmitted" in line for _, line in stamped):
-        probes, interval, duplicates = _numbered(stamped)
+def parse_untrusted(lines: Lines, options: Options) -> Probes:
+    log = stamped(lines)
+    if any(_is_numbered(line) for _, line in log):
+        probes = _numbered(log, options)
     else:
-        probes = _unnumbered(stamped)
-    if not probes:
-        raise UsageError("it holds no line for any probe; run ping without -q")
-
-    # A reply is stamped when it arrives. Against whole seconds, a short round trip is only noise.
-    coarse = all(stamp is None or stamp % 1 == 0 for _, stamp in probes)
-    sent = [
-        None if rtt is None or stamp is None else stamp - (math.floor(rtt) if coarse else rtt)
-        for rtt, stamp in probes
-    ]
-    notes = []
-    if options.interval is not None:
-        sent = []
-    elif len(set(sent) - {None}) < 2 and interval is None:
-        notes.append(f"no time stamps: took probes as 1 s apart; {option('interval')} sets that")
-    rtts = [rtt for rtt, _ in probes]
-    return assemble("ping", rtts, sent, options.interval or interval or 1.0, notes, duplicates)
+        probes = windows_ping.parse_untrusted(log, options)
+    if not len(probes.rtts):
+        raise UsageError("it holds no line for any probe; run ping without -q or -f")
+    return probes
 
 
-def _tidy(line: str) -> str:
-    return re.sub(r"[ \t\u00a0]+", " ", line).strip(' "')
+def _is_numbered(line: str) -> bool:
+    return bool(_SEQUENCE.search(line)) or " packets transmitted" in line
 
 
-def _round_trip(line: str) -> float | None:
-    match = _REPLY.search(line)
-    if match is None or ("ttl" not in line.lower() and _is_windows_total(line)):
-        return None
-    milliseconds = float(match[2].replace(",", "."))
-    return milliseconds / (2000 if match[1] == "<" else 1000)
+def _numbered(lines: list[Stamped], options: Options) -> Probes:
+    runs, duplicates = _runs(lines)
+    notes = _fill_untimed(runs)
+    check_count(sum(len(run.numbers()) for run in runs))
+    probes = [run.probes.get(number, (None, None)) for run in runs for number in run.numbers()]
+    rtts, sent = [rtt for rtt, _ in probes], send_times(probes)
+    timed = [(run.elapsed, run.transmitted - 1) for run in runs if run.elapsed]
+    steps = sum(count for _, count in timed)
+    if steps > 0 and options.interval is None:
+        found = Probes("ping", rtts, sent, sum(elapsed for elapsed, _ in timed) / steps)
+    else:
+        found = once_a_second("ping", rtts, sent, options)
+    found.notes, found.duplicates = [*found.notes, *notes], duplicates
+    return found
 
 
-def _is_windows_total(line: str) -> bool:
-    return (
-        line.count("=") == 3 and not _SEQUENCE.search(line) and bool(_WINDOWS_TOTALS.search(line))
-    )
-
-
-_Probe = tuple[float | None, float | None]
-
-
-def _numbered(lines: list[tuple[float | None, str]]) -> tuple[list[_Probe], float | None, int]:
-    """The probes, the interval if the summary gives it away, and the count of duplicates."""
+def _runs(lines: list[Stamped]) -> tuple[list[_Run], int]:
+    """Each run in the log, and the count of duplicates."""
     runs, duplicates = [_Run()], 0
     for index, (stamp, line) in enumerate(lines):
         run = runs[-1]
         if match := _SEQUENCE.search(line):
-            rtt = _round_trip(line)
-            if rtt is None and index == len(lines) - 1 and "ttl=" in line:
+            rtt = reply_time(line)
+            if rtt is None and index == len(lines) - 1 and "ttl=" in line and not run.untimed:
                 break  # cut off in the middle of a reply
             number, source = int(match[1]), line[: match.start()]
             again = (number, source) in run.answered_by and number <= 1 and "DUP" not in line
@@ -154,6 +116,8 @@ def _numbered(lines: list[tuple[float | None, str]]) -> tuple[list[_Probe], floa
                 run.probes[number] = (rtt, stamp)
             elif rtt is not None:
                 duplicates += 1
+            if rtt is None and _UNTIMED_REPLY.search(line):
+                run.untimed.add(number)
             if rtt is not None and number <= 1:
                 run.answered_by.add((number, source))
         elif _HEADER.search(line):
@@ -163,42 +127,24 @@ def _numbered(lines: list[tuple[float | None, str]]) -> tuple[list[_Probe], floa
                 runs.append(run := _Run())
             run.transmitted, run.received = int(match[1]), int(match[2])
             run.elapsed = int(match[3]) / 1000 if match[3] else None
-
-    check_count(sum(len(run.numbers()) for run in runs))
-    probes = [run.probes.get(number, (None, None)) for run in runs for number in run.numbers()]
-    timed = [(run.elapsed, run.transmitted - 1) for run in runs if run.elapsed]
-    steps = sum(count for _, count in timed)
-    interval = sum(elapsed for elapsed, _ in timed) / steps if steps > 0 else None
-    return probes, interval, duplicates
+    return runs, duplicates
 
 
-def _unnumbered(lines: list[tuple[float | None, str]]) -> list[_Probe]:
-    """Windows prints a line for each probe, between a heading and the totals."""
-    probes: list[_Probe] = []
-    running = False
-    repeated = _repeated(lines)
-    for stamp, line in lines:
-        rtt = _round_trip(line)
-        if rtt is not None:
-            running = True
-            probes.append((rtt, stamp))
-        elif _is_windows_total(line):
-            running = False
-        elif line.endswith(":"):
-            running = True
-        elif "=" in line or _NOT_FROM_PING.search(line):
-            continue
-        elif _WINDOWS_LOSS.search(line) or line in repeated or (running and _is_sentence(line)):
-            probes.append((None, stamp))
-    return probes
-
-
-def _repeated(lines: list[tuple[float | None, str]]) -> set[str]:
-    """Lines that stand directly between two replies, which only a lost probe does."""
-    replies = [_round_trip(line) is not None for _, line in lines]
-    return {lines[i][1] for i in range(1, len(lines) - 1) if replies[i - 1] and replies[i + 1]}
-
-
-def _is_sentence(line: str) -> bool:
-    # In a code page that we have not decoded, a full stop is some other pair of characters.
-    return line.endswith(".") or not line[-2:].isascii()
+def _fill_untimed(runs: list[_Run]) -> list[str]:
+    """A reply without a time is no loss. A few take the time before them, and more are refused."""
+    untimed = 0
+    for run in runs:
+        timed = [rtt for rtt, _ in run.probes.values() if rtt is not None]
+        if len(run.untimed) > len(timed):
+            raise UsageError(
+                "its replies have no times, as when ping's -s leaves no room for one, or the host "
+                "cuts its replies short; run ping without -s"
+            )
+        latest = timed[0] if timed else None
+        for number, (rtt, stamp) in run.probes.items():
+            if rtt is not None:
+                latest = rtt
+            elif number in run.untimed:
+                run.probes[number] = (latest, stamp)
+                untimed += 1
+    return [f"gave {untimed} replies that have no time that of the one before"] if untimed else []

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-import statistics
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -16,12 +17,40 @@ LONGEST = 1e9
 SLOT_BYTES = 1500
 
 
+class Times(Sequence[float]):
+    """Acts as a tuple of floats, in a fifth of the memory."""
+
+    def __init__(self, doubles: memoryview) -> None:
+        self._values = array("d")
+        self._values.frombytes(doubles.cast("B"))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self._values)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return tuple(self._values[index]) if isinstance(index, slice) else self._values[index]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Times):
+            return self._values == other._values
+        return tuple(self) == other
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
 @dataclass(frozen=True, repr=False)
 class Recording:
     """Either probes with their round trips, or the moments at which a link could carry data."""
 
     format: str
-    times: tuple[float, ...]
+    times: Sequence[float]
     """Seconds from the start, in order: when each probe left, or SLOT_BYTES could cross."""
     rtts: tuple[float | None, ...] | None
     """Each probe's round trip in seconds, or None for a lost one. None for a capacity trace."""
@@ -30,6 +59,8 @@ class Recording:
     duplicates: int = 0
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What the reader had to assume."""
+    one_way: bool = False
+    """Whether `rtts` are the delays of a single direction, and not round trips."""
 
     def __repr__(self) -> str:
         return f"<{self.format} recording: {len(self.times)} samples, {self.duration:.6g} s>"
@@ -69,8 +100,11 @@ class Recording:
             facts.update(replies=len(rtts), duplicates=self.duplicates)
             facts["loss"] = (len(self.rtts) - len(rtts)) / len(self.rtts)
             if rtts:
-                facts.update(rtt_min=rtts[0], rtt_median=statistics.median(rtts))
-                facts.update(rtt_p99=rtts[math.ceil(0.99 * len(rtts)) - 1], rtt_max=rtts[-1])
+                median = (rtts[len(rtts) // 2] + rtts[(len(rtts) - 1) // 2]) / 2
+                p99 = rtts[math.ceil(0.99 * len(rtts)) - 1]
+                figures = {"min": rtts[0], "median": median, "p99": p99, "max": rtts[-1]}
+                what = "delay" if self.one_way else "rtt"
+                facts.update({f"{what}_{name}": value for name, value in figures.items()})
             if runs := self.lost_runs():
                 start, _, seconds = max(runs, key=lambda run: run[2])
                 facts.update(longest_gap=seconds, longest_gap_at=self.times[start])
@@ -78,8 +112,9 @@ class Recording:
         return {**facts, "notes": list(self.notes)}
 
     def to_data(self) -> dict[str, Any]:
+        # Version 1 has no one-way delays, so that its readers never take them for round trips.
         return {
-            "version": 1,
+            **({"version": 2, "one_way": True} if self.one_way else {"version": 1}),
             "format": self.format,
             "times": list(self.times),
             "rtts": None if self.rtts is None else list(self.rtts),
@@ -102,12 +137,13 @@ _Seconds = Annotated[float, pydantic.Field(ge=0, le=LONGEST)]
 
 
 class _Stored(pydantic.BaseModel, defer_build=True):
-    version: Literal[1]
+    version: Literal[1, 2]
     format: str
     times: Annotated[tuple[_Seconds, ...], pydantic.Field(min_length=1, max_length=MOST_SAMPLES)]
     rtts: tuple[_Seconds | None, ...] | None
     duration: Annotated[float, pydantic.Field(ge=1e-6, le=LONGEST)]
     duplicates: int
+    one_way: bool = False
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> "_Stored":

@@ -1,4 +1,4 @@
-"""Tables of round trips: which column is which, and in what unit.
+"""Tables of round trips or one-way delays: which column is which, and in what unit.
 
 Values are trusted over headings: a Unix time is known by its size, and where a table has the times
 of both sending and reply, their difference gives the unit of the round trip.
@@ -6,14 +6,17 @@ of both sending and reply, their difference gives the unit of the round trip.
 
 import itertools
 import math
-import statistics
 from collections.abc import Iterable
 
+import numpy as np
+
 from trionet._errors import UsageError
-from trionet.sim._traces.cells import Column, read_table, words
+from trionet.sim._traces.cells import Column, words
+from trionet.sim._traces.layout import Table, read_table
+from trionet.sim._traces.lines import Lines
 from trionet.sim._traces.options import UNITS, Options, option
-from trionet.sim._traces.probes import assemble, check_count, epoch_unit
-from trionet.sim._traces.recording import Recording
+from trionet.sim._traces.probes import Floats, Probes, check_count
+from trionet.sim._traces.stamps import epoch_unit
 
 DEFAULT_INTERVAL = 0.1
 
@@ -21,31 +24,43 @@ _RTT_WORDS = ({"rtt", "round", "roundtrip"}, {"latency", "ping", "delay", "lag",
 _TIME_WORDS = {"time", "timestamp", "t", "ts", "date", "datetime", "elapsed", "epoch", "sent"}
 _SEQUENCE_WORDS = {"seq", "seqno", "sequence"}
 _COUNT_WORDS = _SEQUENCE_WORDS | {"index", "id", "n", "no", "number", "count", "sample", "row"}
-_OTHER_WORDS = _COUNT_WORDS | {"jitter", "loss", "ttl", "bytes", "size", "owd", "way", "oneway"}
+_ONE_WAY_WORDS = {"owd", "way", "oneway"}
+_DIRECTION_WORDS = {"up", "down", "uplink", "downlink", "ul", "dl", "forward", "reverse"}
+_DELAY_WORDS = _ONE_WAY_WORDS.union(_DIRECTION_WORDS, *_RTT_WORDS)
+_OTHER_WORDS = _COUNT_WORDS | _ONE_WAY_WORDS | {"jitter", "loss", "ttl", "bytes", "size"}
 _REPLY_WORDS = {"recv", "receive", "received", "reply", "rx", "arrival"}
 
 
-def parse_untrusted(lines: list[str], options: Options) -> Recording:
+def parse_untrusted(lines: Lines, options: Options) -> Probes:
     table = read_table(lines)
     columns, notes = table.columns, table.notes
     chosen = _find(columns, options.column, "column")
+    if chosen is None and (chosen := table.last_hop):
+        notes.append(f"took the last hop, {chosen}; {option('column')} picks another")
     timed = _find(columns, options.time_column, "time_column")
     stamps = [column for column in columns if column is not chosen and _stamp_scale(column)]
     others = [column for column in columns if column is not timed and column not in stamps]
     measured = _difference(*stamps[:2]) if len(stamps) >= 2 else None
 
-    rtt = chosen or _round_trip_column(others, needed=measured is None)
+    rtt = chosen or _delay_column(others, options, needed=measured is None)
+    one_way = _is_one_way(rtt, options, notes)
     if rtt is None:
         assert measured is not None
         rtts = measured
-        notes.append(f"took the round trip as the time between {stamps[0]} and {stamps[1]}")
+        what = "delay" if one_way else "round trip"
+        notes.append(f"took the {what} as the time between {stamps[0]} and {stamps[1]}")
     else:
-        scale = _round_trip_scale(rtt, measured, options, notes)
-        rtts = [None if value is None or value < 0 else value * scale for value in rtt.values]
-    rtts = [None if lost else value for value, lost in zip(rtts, table.marked_lost, strict=True)]
+        rtts = rtt.values * _delay_scale(rtt, measured, options, notes)
+        if one_way and len(np.unique(rtts[rtts < 0])) > 1:
+            raise UsageError(
+                f"{rtt} has one-way delays below zero, so the two clocks disagreed; "
+                "take their offset out first"
+            )
+        rtts[rtts < 0] = np.nan
+    rtts[_marked_lost(table)] = np.nan
 
     others = [column for column in others if column is not rtt]
-    sent: list[float | None] = [None] * len(rtts)
+    sent: Floats = np.empty(0)
     if options.interval is None:
         timed = timed or _time_column(stamps, others)
         if timed is None:
@@ -56,15 +71,8 @@ def parse_untrusted(lines: list[str], options: Options) -> Recording:
         else:
             sent = _send_times(timed, rtts, options, notes)
 
-    probes = list(zip(sent, rtts, strict=True))
-    counter = next((c for c in others if _SEQUENCE_WORDS & set(words(c.name))), None)
-    if counter and _rises(counter) and (filled := _fill_gaps(probes, counter)) != probes:
-        notes.append(f"took the {len(filled) - len(probes)} gaps in {counter} as lost probes")
-        probes = filled
-    elif None not in sent:
-        probes.sort(key=lambda probe: probe[0] or 0.0)
-    interval = options.interval or DEFAULT_INTERVAL
-    return assemble("table", [r for _, r in probes], [t for t, _ in probes], interval, notes)
+    rtts, sent = _in_order(rtts, sent, others, notes)
+    return Probes("table", rtts, sent, options.interval or DEFAULT_INTERVAL, notes, one_way=one_way)
 
 
 def _listed(columns: Iterable[Column]) -> str:
@@ -87,23 +95,28 @@ def _find(columns: list[Column], wanted: str | int | None, name: str) -> Column 
     )
 
 
-def _present(column: Column) -> list[float]:
+def _present(column: Column) -> Floats:
     """The column's numbers; none if it does not parse, which matters only once it is chosen."""
     try:
-        return [value for value in column.values if value is not None]
+        return _known(column.values)
     except UsageError:
-        return []
+        return np.empty(0)
 
 
-def _step(values: list[float]) -> float:
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def _step(values: Floats) -> float:
     """The usual distance between distinct values."""
-    return statistics.median([b - a for a, b in itertools.pairwise(sorted(set(values)))] or [0])
+    steps = np.diff(np.sort(values))
+    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
 
 
 def _rises(column: Column) -> bool:
     values = _present(column)
-    falls = sum(a > b for a, b in itertools.pairwise(values))
-    return len(values) > 1 and values[-1] > values[0] and 20 * falls < len(values)
+    falls = np.count_nonzero(values[:-1] > values[1:])
+    return bool(len(values) > 1 and values[-1] > values[0] and 20 * falls < len(values))
 
 
 def _stamp_scale(column: Column) -> float | None:
@@ -114,54 +127,82 @@ def _stamp_scale(column: Column) -> float | None:
     if sum(map(str.isdigit, first)) < 10 and "e+" not in first:
         return None
     values = _present(column)
-    unit = epoch_unit(values[0]) if values else None
+    unit = epoch_unit(values[0]) if len(values) else None
     return UNITS[unit] if unit and 0 < _step(values) * UNITS[unit] <= 3600 else None
 
 
-def _seconds(column: Column) -> list[float | None]:
-    scale = _stamp_scale(column) or 1.0
-    return [None if value is None else value * scale for value in column.values]
+def _seconds(column: Column) -> Floats:
+    """The column's time stamps. A zero is how some tools say that there is none."""
+    return np.where(column.values == 0, np.nan, column.values * (_stamp_scale(column) or 1.0))
 
 
-def _difference(first: Column, second: Column) -> list[float | None] | None:
-    pairs = zip(_seconds(first), _seconds(second), strict=True)
-    gaps = [None if not a or not b else round(abs(b - a), 6) for a, b in pairs]
-    known = [gap for gap in gaps if gap is not None]
-    return gaps if known and 0 < statistics.median(known) < 600 else None
+def _difference(first: Column, second: Column) -> Floats | None:
+    gaps: Floats = abs(_seconds(second) - _seconds(first)).round(6)
+    known = _known(gaps)
+    return gaps if len(known) and 0 < np.median(known) < 600 else None
 
 
-def _round_trip_column(columns: list[Column], *, needed: bool) -> Column | None:
-    possible = [c for c in columns if not _OTHER_WORDS & set(words(c.name))]
-    named = ([c for c in possible if names & set(words(c.name))] for names in _RTT_WORDS)
+def _marked_lost(table: Table) -> list[int]:
+    """The rows that some cell calls lost. A column of delays speaks only for itself."""
+    delays = [c.number for c in table.columns if not c.name or _DELAY_WORDS & set(words(c.name))]
+    if table.last_hop:
+        return []
+    return [row for n, rows in table.marked_lost.items() if n not in delays for row in rows]
+
+
+def _is_one_way(column: Column | None, options: Options, notes: list[str]) -> bool:
+    if options.one_way is not None or column is None:
+        return bool(options.one_way)
+    name = set(words(column.name))
+    if name & _RTT_WORDS[0] or "two" in name:
+        return False
+    if name & _ONE_WAY_WORDS:
+        notes.append(f"took {column} as one-way delays, by its name; {option('one_way')} sets that")
+        return True
+    if name & _DIRECTION_WORDS:
+        notes.append(f"took {column} as round trips; if it is one way, set {option('one_way')}")
+    return False
+
+
+def _delay_column(columns: list[Column], options: Options, *, needed: bool) -> Column | None:
+    ranks, unwanted = _RTT_WORDS, _OTHER_WORDS
+    if options.one_way:
+        ranks = (_ONE_WAY_WORDS | _DIRECTION_WORDS, _RTT_WORDS[1])
+        unwanted = _OTHER_WORDS - _ONE_WAY_WORDS | _RTT_WORDS[0]
+    possible = [c for c in columns if not unwanted & set(words(c.name))]
+    named = ([c for c in possible if names & set(words(c.name))] for names in ranks)
     found = next(filter(None, named), [])
     if not found and not needed:
         return None
-    if not found and len(possible) == 1 and _rises(only := possible[0]) and len(only.cells) >= 20:
+    if not found and len(possible) == 1 and _rises(only := possible[0]) and len(only.lines) >= 20:
         raise UsageError(
             f"{only} keeps rising, like times rather than round trips; for a mahimahi trace set "
             f"{option('format')}, and for round trips {option('column')}"
         )
     if not found:
-        found = [c for c in possible if not _rises(c)] or possible[-1:]
+        steady = [c for c in possible if not _rises(c)]
+        one_way = [c for c in columns if _ONE_WAY_WORDS & set(words(c.name))]
+        found = steady or one_way or possible[-1:]
     if len(found) != 1:
+        what = "one-way delay" if options.one_way else "round trip"
         raise UsageError(
-            f"cannot tell which column is the round trip; set {option('column')} to one of "
+            f"cannot tell which column is the {what}; set {option('column')} to one of "
             + _listed(found or columns)
         )
     return found[0]
 
 
-def _round_trip_scale(
-    column: Column, measured: list[float | None] | None, options: Options, notes: list[str]
+def _delay_scale(
+    column: Column, measured: Floats | None, options: Options, notes: list[str]
 ) -> float:
-    values = [value for value in column.values if value is not None and value >= 0]
-    if column.has_units or not values:
+    values = column.values[column.values >= 0]
+    if column.has_units or not len(values):
         return 1.0
     if options.unit:
         return UNITS[options.unit]
-    median = statistics.median(values)
-    if measured and median:
-        ratio = statistics.median(gap for gap in measured if gap is not None) / median
+    median = float(np.median(values, overwrite_input=True))
+    if measured is not None and median:
+        ratio = np.median(_known(measured)) / median
         for unit, scale in UNITS.items():
             if math.isclose(ratio, scale, rel_tol=0.1):
                 if column.named_unit not in (None, unit):
@@ -169,19 +210,20 @@ def _round_trip_scale(
                 return scale
     if column.named_unit:
         return UNITS[column.named_unit]
+    what = "delays" if options.one_way else "round trips"
     if not 1 <= median < 1000:
         choices = "s or ms" if median < 1 else "ms, us or ns"
         raise UsageError(
-            f"the round trips in {column} (median {median:g}) could be in {choices}; "
+            f"the {what} in {column} (median {median:g}) could be in {choices}; "
             f"set {option('unit')}"
         )
-    notes.append(f"took round trips as milliseconds; {option('unit')} sets that")
+    notes.append(f"took {what} as milliseconds; {option('unit')} sets that")
     return UNITS["ms"]
 
 
 def _time_column(stamps: list[Column], others: list[Column]) -> Column | None:
     if stamps:
-        return min(stamps, key=lambda column: _seconds(column)[0] or math.inf)
+        return min(stamps, key=lambda column: np.nan_to_num(_seconds(column)[0], nan=math.inf))
     possible = [c for c in others if not _OTHER_WORDS & set(words(c.name))]
     found = [c for c in possible if _TIME_WORDS & set(words(c.name))][:1]
     if not found:
@@ -196,13 +238,11 @@ def _time_column(stamps: list[Column], others: list[Column]) -> Column | None:
     return found[0] if found else None
 
 
-def _send_times(
-    column: Column, rtts: list[float | None], options: Options, notes: list[str]
-) -> list[float | None]:
-    values = [value for value in column.values if value is not None]
+def _send_times(column: Column, rtts: Floats, options: Options, notes: list[str]) -> Floats:
+    values = _known(column.values)
     step = _step(values)
     if len(rtts) == 1:
-        return [None]
+        return np.empty(0)
     if not step:
         raise UsageError(f"the times in {column} do not advance; set {option('interval')}")
     scale = 1.0 if column.has_units else UNITS.get(options.time_unit or "") or _stamp_scale(column)
@@ -217,21 +257,26 @@ def _send_times(
         unit = "s" if step <= 5 else "ms"
         notes.append(f"took {column} as times in {unit}; {option('time_unit')} sets that")
         scale = UNITS[unit]
-    at_reply = bool(_REPLY_WORDS & set(words(column.name)))
-    return [
-        None if value is None else (value - values[0]) * scale - ((rtt or 0) if at_reply else 0)
-        for value, rtt in zip(column.values, rtts, strict=True)
-    ]
+    sent: Floats = (column.values - values[0]) * scale
+    return sent - np.nan_to_num(rtts) if _REPLY_WORDS & set(words(column.name)) else sent
 
 
-_Probe = tuple[float | None, float | None]
-
-
-def _fill_gaps(probes: list[_Probe], counter: Column) -> list[_Probe]:
-    """Add a lost probe for each missing sequence number, if they count in ones and none repeats."""
-    numbers = [int(value) for value in _present(counter)]
-    if len(set(numbers)) != len(probes) or _step(_present(counter)) > 2:
-        return probes
-    check_count(max(numbers) - min(numbers) + 1)
-    by_number = dict(zip(numbers, probes, strict=True))
-    return [by_number.get(number, (None, None)) for number in range(min(numbers), max(numbers) + 1)]
+def _in_order(
+    rtts: Floats, sent: Floats, others: list[Column], notes: list[str]
+) -> tuple[Floats, Floats]:
+    """The probes by sequence number, with a lost one for each that is missing, or else by time."""
+    counter = next((c for c in others if _SEQUENCE_WORDS & set(words(c.name))), None)
+    if counter and _rises(counter) and _step(numbers := _present(counter)) <= 2:
+        places = np.trunc(numbers) - np.trunc(numbers.min())
+        if len(np.unique(places)) == len(rtts) and (np.diff(places) != 1).any():
+            count = int(places.max()) + 1
+            check_count(count)
+            notes.append(f"took the {count - len(rtts)} gaps in {counter} as lost probes")
+            filled = np.full((2, count), np.nan)
+            filled[0, places.astype(int)] = rtts
+            filled[1, places.astype(int)] = sent if len(sent) else np.nan
+            return filled[0], filled[1]
+    if len(sent) and not np.isnan(sent).any():
+        order = np.argsort(sent, kind="stable")
+        return rtts[order], sent[order]
+    return rtts, sent
