@@ -3,44 +3,60 @@
 Each has a bucket of bytes that fills at half the rate, and what a full bucket spills goes to the
 other. So either may use the whole rate alone, and neither can starve the other. Both may run into
 debt, which later filling repays. While state is in debt, half of its filling may still be spent,
-so that one large burst does not silence what matters most.
+so that one large burst does not silence what matters most. A client's inputs count as its state.
+
+Acks, pings and time are overhead. They never wait, and are paid for before the buckets fill.
 """
 
-from trionet._link.rate import FLOOR, Rate
+import math
+
+from trionet._link.rate import DATAGRAM, FLOOR, SEVERE_LOSS_FLOOR, Rate
 
 MESSAGE_BURST = 0.02
 SMALLEST_BURST = 2400.0
 SHORTEST_WAIT = 0.002
+LONGEST_WAIT = 0.25
+INPUT_BURST = 0.05
 
 
 class Pacer:
     __slots__ = (
-        "_filled_at", "_interval", "_overdraft", "_rate", "messages", "state", "strained", "unheard"
+        "_filled_at", "_interval", "_overdraft", "_rate", "_time_at", "messages", "overhead",
+        "state", "strained", "unheard",
     )  # fmt: skip
 
     def __init__(self, rate: Rate, now: float) -> None:
         self._rate = rate
         self._filled_at = now
+        self._time_at = -math.inf
         self._interval = 0.0
         self._overdraft: float | None = None  # while in debt: the most that state may owe
         self.unheard = False
         """Set while no acks come, when nobody may be listening."""
         self.strained = False
         """Whether the last state took a good part of its bucket."""
-        self.state = 0.0
+        self.state = self.overhead = 0.0
         self.messages = SMALLEST_BURST
 
     def fill(self, now: float) -> None:
         if now <= self._filled_at:
             return
-        rate = min(self._rate.value, FLOOR) if self.unheard else self._rate.value
-        half = (now - self._filled_at) * rate / 2
+        rate = self._rate.value
+        if self._rate.backlogged(now):
+            rate = FLOOR / 2
+        elif self.unheard:
+            rate = min(rate, SEVERE_LOSS_FLOOR)
+        income = (now - self._filled_at) * rate
+        # Overhead takes at most half, and owes at most a second's worth, so it starves nothing.
+        paid = min(self.overhead, income / 2)
+        self.overhead = min(self.overhead - paid, self._rate.value)
+        half = (income - paid) / 2
         self._filled_at = now
         state_size = rate * self._interval
         message_size = rate * MESSAGE_BURST + SMALLEST_BURST
         state = self.state + half
-        # Acks and inputs are never held back, so their debt needs a bound.
-        messages = (self.messages if self.messages > -rate else -rate) + half
+        # A probe for a lost message is never held back, so its debt needs a bound.
+        messages = max(self.messages, -rate - DATAGRAM) + half
         if state > state_size:
             messages += state - state_size
         elif messages > message_size:
@@ -63,6 +79,23 @@ class Pacer:
             self._overdraft = -self.state
         return 0 if -self.state <= self._overdraft else None
 
+    def admit_input(self, now: float) -> bool:
+        """Whether an input may go. Each repeats the last few, so a thin path can skip some."""
+        self._interval = INPUT_BURST
+        self.fill(now)
+        if self.state <= 0 and not self._rate.thin and not self._rate.backlogged(now):
+            self.overhead -= self.state
+            self.state = 0.0
+            return True
+        return self.state > 0
+
+    def admit_time(self, now: float) -> bool:
+        """Whether a time frame may go. At their usual pace they would fill 3 kbit/s."""
+        if self._rate.thin and now < self._time_at + self._rate.spacing:
+            return False
+        self._time_at = now
+        return True
+
     def spend_on_state(self, size: int) -> None:
         self.state -= size
         rate = self._rate
@@ -74,4 +107,5 @@ class Pacer:
                 rate.limited = True
 
     def messages_resume_at(self) -> float:
-        return self._filled_at + max(SHORTEST_WAIT, -self.messages / self._rate.value)
+        wait = -self.messages / self._rate.value
+        return self._filled_at + min(max(SHORTEST_WAIT, wait), LONGEST_WAIT)

@@ -14,7 +14,11 @@ import math
 from trionet._link.rtt import RoundTrip
 
 START = 80_000.0
-FLOOR = 4_000.0
+FLOOR = 400.0
+SEVERE_LOSS_FLOOR = 4_000.0
+"""Only a queue takes the rate below this."""
+THIN = 8_000.0
+"""Below this, inputs, acks and time are a large part of the traffic."""
 LOSS_FLOOR = 40_000.0
 """Loss with no queue may be radio noise. It must be severe to take the rate below this."""
 CEILING = 12_500_000.0
@@ -22,6 +26,11 @@ CEILING = 12_500_000.0
 DATAGRAM = 1200
 QUEUE = 0.04
 DEEP_QUEUE = 0.2
+BACKLOG = 0.6
+SPACING = 250
+OPENING = 2.0
+FIRST_WINDOW = 5000
+LONG_ROUND = 1.0
 HEAVY_LOSS = 0.15
 SEVERE_LOSS = 0.4
 LOSS_SAMPLE = 50
@@ -34,8 +43,9 @@ class Rate:
 
     __slots__ = (
         "_base", "_began", "_capacity", "_capacity_before_cuts", "_ceiling", "_cuts",
-        "_last_sample", "_previous_delay", "_previous_delivery", "_rising", "_rtt", "_samples",
-        "_settling", "_severe", "_was_limited", "acked", "acked_bytes", "limited", "lost", "value",
+        "_last_sample", "_opening_ends", "_opening_window", "_previous_delay", "_previous_delivery",
+        "_previous_sample", "_rising", "_rtt", "_samples", "_settling", "_severe", "_was_limited",
+        "acked", "acked_bytes", "in_flight", "limited", "lost", "spacing", "thin", "value",
         "wanted",
     )  # fmt: skip
 
@@ -48,11 +58,20 @@ class Rate:
         self.limited = False
         """Set when the rate holds something back."""
         self.acked_bytes = self.acked = self.lost = 0
+        self.in_flight = 0
+        """Bytes of every kind whose fate is unknown."""
+        self.thin = False
+        """Whether a queue has pushed the rate below `THIN`."""
+        self.spacing = 0.0
+        """The least time between acks of state, and between time frames."""
+        self._opening_ends = now + OPENING
+        # A quick handshake shows that the path is not very thin.
+        self._opening_window = max(FIRST_WINDOW, 1500 / max(rtt.smoothed, 0.001))
         self._base = math.inf
         self._capacity = self._capacity_before_cuts = 0.0
         self._was_limited = False
         self._previous_delay = math.inf
-        self._previous_delivery = 0.0
+        self._previous_delivery = self._previous_sample = 0.0
         self._rising = self._cuts = self._severe = 0
         self._settling = False
         self._last_sample = self._began = now
@@ -64,31 +83,47 @@ class Rate:
         base = min(self._base, self._rtt.smoothed)
         return self.value * (1.5 * base + 2 * QUEUE + 4 * self._rtt.jitter) + 2 * DATAGRAM
 
+    def backlogged(self, now: float) -> bool:
+        """Whether what is in flight should drain before more is sent."""
+        if (
+            now < self._opening_ends
+            and self.in_flight > self._opening_window + 4 * self.acked_bytes
+        ):
+            return True
+        return self.in_flight > DATAGRAM and self._rtt.raw > self._base + BACKLOG
+
     def restart(self, now: float) -> None:
         """Forget the losses so far: they had another cause."""
-        self.value = max(self.value, min(START, self._ceiling))
+        self._set(max(self.value, START))
         self._capacity = 0.0
         self.acked = self.lost = self._severe = 0
         self._begin_round(now)
 
     def on_sample(self, sample: float, sent_at: float, now: float) -> None:
-        if now - self._last_sample > 0.3 + 2 * self._rtt.smoothed:
+        self._base = min(self._base, sample + DEEP_QUEUE)
+        congested = self.thin or min(sample, self._previous_sample) > self._base + 2 * QUEUE
+        self._previous_sample = sample
+        if now - self._last_sample > (3.0 if congested else 0.3) + 2 * self._rtt.smoothed:
             # An outage, a pause or an idle spell says nothing about capacity.
             self.acked = self.lost = 0
             self._begin_round(now)
         self._last_sample = now
         self._samples.append(sample)
-        if (
-            len(self._samples) >= FEWEST_SAMPLES
-            and sent_at >= self._began
-            and now - self._began >= SHORTEST_ROUND
-        ):
-            self._judge(now - self._began)
-            self._begin_round(now)
+        duration = now - self._began
+        if sent_at >= self._began:
+            enough = len(self._samples) >= (2 if duration > LONG_ROUND else FEWEST_SAMPLES)
+            if enough and duration >= SHORTEST_ROUND:
+                self._judge(duration)
+                self._begin_round(now)
+        elif duration > LONG_ROUND and self.backlogged(now) and sample > self._samples[0] + QUEUE:
+            # A round lasts as long as its queue, which is too long to wait.
+            self._capacity = self.acked_bytes / duration
+            self._set(min(self.value, max(0.8 * self._capacity, FLOOR)), queued=True)
 
     def _begin_round(self, now: float) -> None:
         self._began = now
         self._samples.clear()
+        self._opening_window += 4 * self.acked_bytes
         self.acked_bytes = 0
 
     def _judge(self, duration: float) -> None:
@@ -103,7 +138,7 @@ class Rate:
         self._was_limited, self.limited, self.wanted = self.limited, False, False
         self._base = max(min(self._base, delay), self._rtt.minimum)
         # On a slow path, a full datagram takes longer than the small one that set the base.
-        queue = delay - self._base - min(DATAGRAM / self.value, 2 * QUEUE)
+        queue = delay - self._base - min(DATAGRAM / self.value, 0.4 if self.thin else 2 * QUEUE)
         noise = 0.0 if limited else self._rtt.jitter / 2 / duration
         self._rising = self._rising + 1 if growth > 0.05 + noise else 0
         tolerated = QUEUE / 4 if limited and self._rising >= 2 else QUEUE
@@ -116,7 +151,7 @@ class Rate:
         loss = self._take_loss()
         if self._cuts and growth < -0.05 and queue > QUEUE / 4:
             self._cuts = 1  # draining
-        elif queued and (limited or self._rising >= 3 or loss > SEVERE_LOSS or queue > 0.6):
+        elif queued and (limited or self._rising >= 3 or loss > SEVERE_LOSS or queue > BACKLOG):
             if self._cuts < 2 or loss > HEAVY_LOSS or growth > 0.1:
                 if not self._cuts:
                     self._capacity_before_cuts = delivered
@@ -129,8 +164,10 @@ class Rate:
                 self._base = delay
                 self._cuts = 0
                 self._capacity = self._capacity_before_cuts
+        elif loss > HEAVY_LOSS and self.value < THIN and delay > self._base + QUEUE:
+            self._cut(delivered, 0.8)  # a queue shorter than one datagram is overflowing
         elif self._severe >= 2 and loss:
-            self._cut(delivered, 1.0)
+            self._cut(delivered, 1.0, SEVERE_LOSS_FLOOR)
         elif limited and loss > HEAVY_LOSS and self.value > LOSS_FLOOR:
             self._cut(delivered, 0.95, LOSS_FLOOR)
         else:
@@ -149,12 +186,13 @@ class Rate:
 
     def _cut(self, capacity: float, share: float, floor: float = FLOOR) -> None:
         self._capacity = capacity
-        self.value = min(self.value, max(min(self.value, capacity) * share, floor))
+        value = min(self.value, max(min(self.value, capacity) * share, floor))
+        self._set(value, queued=floor == FLOOR)
         self._settling = True
 
     def _grow(self, wanted: bool, delivered: float, queue: float) -> None:
         if queue > QUEUE / 2 or 0.7 * self._capacity < self.value < 1.35 * self._capacity:
-            factor = 1.06
+            factor = 1.15 if self.thin else 1.06
         else:
             factor = 1.3 if self._capacity else 2.0
         if wanted:
@@ -163,4 +201,10 @@ class Rate:
             most = START
         else:
             return
-        self.value = min(max(self.value, min(self.value * factor, most)), self._ceiling)
+        self._set(max(self.value, min(self.value * factor, most)))
+
+    def _set(self, value: float, queued: bool = False) -> None:
+        self.value = min(value, self._ceiling)
+        self.thin = (self.thin or queued) and value < THIN
+        self.spacing = SPACING / value if self.thin else 0.0
+        self._rtt.serialization = DATAGRAM / value if self.thin else 0.0

@@ -11,21 +11,18 @@ PROOF = 0.1
 
 class RoundTrip:
     __slots__ = (
-        "_doubted_since",
-        "_newer_minimum",
-        "_window_ends",
-        "jitter",
-        "latest",
-        "measured",
-        "minimum",
-        "smoothed",
-        "variation",
-    )
+        "_doubted_since", "_newer_minimum", "_window_ends", "jitter", "latest", "measured",
+        "minimum", "raw", "serialization", "smoothed", "variation",
+    )  # fmt: skip
 
     def __init__(self, guess: float) -> None:
         self.smoothed = self.latest = self.minimum = self._newer_minimum = guess
         self.variation = guess / 2
         self.jitter = 0.0
+        self.raw = guess
+        """The last sample, even if it was set aside."""
+        self.serialization = 0.0
+        """How long a thin path takes over a full datagram, which samples of small ones miss."""
         self.measured = False
         self._window_ends = -math.inf
         self._doubted_since = math.inf
@@ -33,14 +30,16 @@ class RoundTrip:
     @property
     def patience(self) -> float:
         """How long an ack may take before something is probably lost."""
-        return self.smoothed + 4 * self.variation + LONGEST_HOLD
+        return self.smoothed + 4 * self.variation + LONGEST_HOLD + self.serialization
 
     def add(self, sample: float, now: float) -> bool:
         """Take in a sample. False if it was set aside."""
+        self.raw = sample
         if not self.measured:
             self.measured = True
+            # The guess timed the handshake, so a sample that agrees with it shows a steady path.
+            self.variation = min(sample / 2, abs(sample - self.smoothed) + sample / 16)
             self.smoothed = self.latest = self.minimum = self._newer_minimum = sample
-            self.variation = sample / 2
         elif sample > 2 * self.smoothed + 0.1:
             # A host that was frozen reads its stale acks all at once. A slow path keeps on.
             if now < self._doubted_since:
