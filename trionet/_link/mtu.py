@@ -6,6 +6,7 @@ the search sends padded probes and then a small one, and counts only if the smal
 
 import math
 
+from trionet._link.rtt import RoundTrip
 from trionet._protocol.packets import MIN_MTU
 
 STEPS = (1400, 1200, 1024, 880, 700, MIN_MTU)
@@ -23,7 +24,7 @@ class PathMtu:
         "hopeless", "probe_at", "size", "smallest_lost",
     )  # fmt: skip
 
-    def __init__(self, ceiling: int) -> None:
+    def __init__(self, ceiling: int, rtt: RoundTrip) -> None:
         self.size = self._ceiling = ceiling
         self.probe_at = math.inf
         self.hopeless = False

@@ -56,6 +56,7 @@ class Recovery:
     def on_sent(self, packet: Sent) -> None:
         self.next_number += 1
         self._sent.append(packet)
+        self._rate.in_flight += packet[2]
         if packet[3] == MESSAGES:
             self.in_flight += packet[2]
             self._wait_for_ack(packet[1])
@@ -86,6 +87,7 @@ class Recovery:
             self.loss -= self.loss / LOSS_MEMORY
             rate.acked += 1
             rate.acked_bytes += size
+            rate.in_flight -= size
             if size >= self._mtu.smallest_lost:
                 self._mtu.on_large_acked(size, now)
             if purpose == MESSAGES:
@@ -154,6 +156,7 @@ class Recovery:
         _, _, size, purpose, receipt, cargo = packet
         if receipt is not None and self.on_state_lost:
             self.on_state_lost(receipt)
+        self._rate.in_flight -= size
         if purpose == MESSAGES:
             self.in_flight -= size
         if cargo:

@@ -1,6 +1,6 @@
 """The sending half of a session: decides what goes in each datagram, and seals it.
 
-Bodies (state or input), acks and time go out when asked. Only messages wait for the rate.
+State and acks go out when asked. Messages wait for the rate, and a thin path skips input and time.
 """
 
 import math
@@ -73,7 +73,7 @@ class Sender:
         self._asked = True  # whether the last state asked for an ack
         self._volunteer_at = now
         self.acks = Acks()
-        self.mtu = PathMtu(settings.mtu)
+        self.mtu = PathMtu(settings.mtu, rtt)
         self.rate = Rate(rtt, now, (settings.bandwidth or math.inf) / 8)
         self.pacer = Pacer(self.rate, now)
         self.recovery = Recovery(rtt, self.rate, self.mtu, counters)
@@ -88,7 +88,8 @@ class Sender:
         if self.bodies:
             bodies, self.bodies = self.bodies, []
             for body, receipt in bodies:
-                self._send_data(now, body, receipt, outbox.active and self._may_send(now))
+                if self._body_purpose == STATE or self.pacer.admit_input(now):
+                    self._send_data(now, body, receipt, outbox.active and self._may_send(now))
         if probing and outbox.ready(now, self._message_room()):
             self._send_data(now, None, None, True)
         while outbox.active and self._may_send(now):
@@ -113,11 +114,13 @@ class Sender:
         return datagram
 
     def send_ack(self, now: float) -> None:
-        self.pacer.messages -= self._emit(now, (None, self.acks.take(now)), QUIET)
+        self.pacer.overhead += self._emit(now, (None, self.acks.take(now)), QUIET)
 
     def send_time(self, now: float, values: tuple[int, ...]) -> None:
-        ack = None if self.acks.due == math.inf else self.acks.take(now)
-        self.pacer.messages -= self._emit(now, (None, ack, values), QUIET)
+        if not self.pacer.admit_time(now):
+            return
+        ack = self.acks.take(now) if self.acks.due != math.inf or self.rate.thin else None
+        self.pacer.overhead += self._emit(now, (None, ack, values), QUIET)
 
     def send_alone(
         self, now: float, place: int, value: object, cargo: list[Cargo] | None = None
@@ -126,7 +129,7 @@ class Sender:
         payload: list[Any] = [None] * (place + 1)
         payload[place] = value
         payload[ACK] = self.acks.take(now)
-        self.pacer.messages -= self._emit(now, payload, QUIET, None, cargo)
+        self.pacer.overhead += self._emit(now, payload, QUIET, None, cargo)
 
     def send_elsewhere(self, now: float, place: int, value: object, address: Address) -> None:
         self._emit(now, [*[None] * place, value], PROBE, address=address)
@@ -140,7 +143,7 @@ class Sender:
             trial = self._prefix + encode(self.recovery.next_number) + encode(sealed)
             payload[PING] = bytes(256 + size - len(trial))
         cargo: list[Cargo] = [(self.mtu.on_probe_acked, None, (size,))]
-        self.pacer.messages -= self._emit(now, payload, PROBE, None, cargo)
+        self.pacer.overhead += self._emit(now, payload, PROBE, None, cargo)
 
     def _message_room(self) -> int:
         return self.mtu.size - MESSAGE_OVERHEAD - ACK_SIZE
@@ -179,8 +182,8 @@ class Sender:
             elif ack:
                 payload.append(ack)
         size = self._emit(now, payload, purpose, receipt, cargo)
-        if body is not None and self._body_purpose == STATE:
-            share = size if purpose == STATE else min(size, len(body) + BODY_OVERHEAD)
+        if body is not None:
+            share = size if purpose != MESSAGES else min(size, len(body) + BODY_OVERHEAD)
             self.pacer.spend_on_state(share)
             size -= share
         self.pacer.messages -= size

@@ -214,7 +214,7 @@ class Session:
                 accepted = False
                 self.counters.drops["unusable_state"] += 1
             if asks:
-                due = min(due, now + self.ack_delay)
+                due = min(due, now + max(self.ack_delay, self._sender.rate.spacing))
         if ping is not None:
             due = min(due, now if ping else now + KEEPALIVE_ACK_DELAY)
         if accepted:
