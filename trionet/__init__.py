@@ -14,10 +14,11 @@ from trionet._errors import (
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
 from trionet._replica.frames import Frame
-from trionet._schema.entity import Entity, Entity2D, OwnerOnly, Precision
+from trionet._schema.entity import Entity, Entity2D
 from trionet._schema.game import Game
-from trionet._schema.input import Input, Once
+from trionet._schema.input import Input
 from trionet._schema.message import Message
+from trionet._schema.options import Once, OwnerOnly, Precision
 from trionet._schema.pose import locate
 from trionet._schema.zones import Zones
 from trionet._server.connection import Connection

@@ -18,7 +18,6 @@ from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
 from trionet._protocol.packets import clip_reason, parse_datagram, parse_payload
 from trionet._schema.game import schema_of
 from trionet._schema.message import Message
-from trionet._schema.shapes import check_message
 
 plain = st.recursive(
     st.none()
@@ -190,7 +189,7 @@ class Tree(BaseModel):
 )
 def test_a_type_that_cannot_travel_is_refused_by_field(hint):
     with pytest.raises(UsageError, match=r"Parcel\.value"):
-        check_message(one_field(hint))
+        Game(messages=[one_field(hint)])
 
 
 def test_the_deepest_type_allowed_can_be_decoded():
@@ -199,12 +198,14 @@ def test_the_deepest_type_allowed_can_be_decoded():
         hint, value = dict[int, hint], {0: value}
     assert carry(one_field(hint)(value=value)).value == value
     with pytest.raises(UsageError, match="deep"):
-        check_message(one_field(list[hint]))
+        Game(messages=[one_field(list[hint])])
 
 
 def test_the_layout_changes_with_anything_that_changes_the_bytes():
     hints = [int, float, int | None, None | int, list[int], tuple[int, int], Team, Level, Item]
-    assert len({check_message(one_field(hint)) for hint in hints}) == len(hints)
+    assert len({schema_of(Game(messages=[one_field(h)])).parts["messages"] for h in hints}) == len(
+        hints
+    )
 
 
 def test_the_sender_hears_of_what_cannot_be_sent():

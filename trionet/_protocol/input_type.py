@@ -6,47 +6,49 @@ from typing import Any
 
 from trionet._errors import MalformedError, UsageError
 from trionet._protocol.cbor import encode
-from trionet._protocol.own import shortest
+from trionet._schema.actions import actions_of, copied, differences
 from trionet._schema.game import GameSchema
-from trionet._schema.input import Input, Once
+from trionet._schema.input import LARGEST_INPUT, Input
 from trionet._schema.schema import first_problem
-from trionet._schema.values import has_marker
 
 HOLD_SECONDS = 0.25
-LARGEST_INPUT = 256
 
 
 class InputType:
     def __init__(self, game: GameSchema) -> None:
         assert game.input is not None
-        cls = self.cls = game.input.cls
-        self.default = cls()
+        self.cls = game.input.cls
+        self.default = self.cls()
         self.hold_ticks = math.ceil(HOLD_SECONDS * game.tick_rate)
         self._shape = game.input.shape
+        actions = actions_of(game.input.type, self.default)
+        assert actions is not None
+        self._actions = actions
+        # Ticks must not share an input that the game can change.
+        self._shareable = self.cls.model_config.get("frozen") and not any(
+            node.cls is list for node in game.input.type.walk()
+        )
         self._last_sent: tuple[Input, list[Any], Input] | None = None
-        self._last_parsed = "", self.default
-        self._once = {
-            name: getattr(self.default, name)
-            for name, field in cls.model_fields.items()
-            if has_marker(field, Once)
-        }
+        self._last_repeated: tuple[Input, Input] | None = None
+        self._last_parsed: tuple[tuple[Any, ...], Input] | None = None
+        self._last_spelling = ""
 
     def repeated(self, last: Input, ticks: int = 1) -> Input:
-        """What stands in, this many ticks after the last real input."""
+        """What stands in, this many ticks after the last real input. Always valid."""
         if ticks > self.hold_ticks:
             return self.default
-        if all(getattr(last, name) == blank for name, blank in self._once.items()):
-            return last
-        return last.model_copy(update=self._once)
+        if self._last_repeated is None or self._last_repeated[0] is not last:
+            cleared = self._actions.cleared(last)
+            self._last_repeated = (
+                last,
+                last if cleared is last else self._mend(cleared, self.default),
+            )
+        return self._last_repeated[1]
 
     def merged(self, waiting: Input, newer: Input) -> Input:
-        """The newer of two inputs for one tick, keeping any action that the other asked for."""
-        actions = {
-            name: getattr(waiting, name)
-            for name, blank in self._once.items()
-            if getattr(newer, name) == blank != getattr(waiting, name)
-        }
-        return newer.model_copy(update=actions) if actions else newer
+        """The newer of two inputs for one tick, keeping the other's actions. Always valid."""
+        merged = self._actions.merged(waiting, newer)
+        return newer if merged is newer else self._mend(merged, waiting)
 
     def as_sent(self, input: Input) -> tuple[list[Any], Input]:
         """The input's wire form, and what the server will make of that."""
@@ -54,7 +56,7 @@ class InputType:
             raise UsageError(f"this Game's input is {self.cls.__name__}, not {input!r:.80}")
         if self._last_sent is None or self._last_sent[0] is not input:
             try:
-                plain = shortest(self._shape.pack(input))
+                plain = self._shape.pack(input)
                 if len(data := encode(plain)) > LARGEST_INPUT:
                     raise ValueError(
                         f"it takes {len(data)} bytes, and the limit is {LARGEST_INPUT}"
@@ -66,14 +68,44 @@ class InputType:
         return self._last_sent[1:]
 
     def parse_untrusted(self, plain: tuple[Any, ...]) -> Input:
-        spelling = repr(plain)  # unlike equality, this tells 0 from -0.0 and False
-        if spelling == self._last_parsed[0]:
-            return self._last_parsed[1]
+        last = self._last_parsed
+        if last is not None and plain == last[0]:
+            self._last_spelling = self._last_spelling or repr(last[0])
+            if repr(plain) == self._last_spelling:  # unlike equality, tells 0 from -0.0 and False
+                return last[1]
         try:
             input: Input = self._shape.unpack(plain)
         except Exception:  # a game's own validator may raise anything
             raise MalformedError(f"not a valid {self.cls.__name__}") from None
-        with suppress(TypeError):
-            hash(input)  # one with a list in it can be changed, so ticks must not share it
-            self._last_parsed = spelling, input
+        if self._shareable:
+            self._last_parsed, self._last_spelling = (plain, input), ""
+        return input
+
+    def _mend(self, edited: Input, safe: Input) -> Input:
+        """Our edit, with as little taken from `safe` as the game's validators demand.
+
+        One field is taken if that is enough. Otherwise all are, and each is put back that can be.
+        """
+        if (valid := self.validated(edited)) is not None:
+            return valid
+        paths = list(differences(edited, safe))
+        for path in paths:
+            if (valid := self.validated(copied(safe, edited, path))) is not None:
+                return valid
+        for path in paths:
+            if (valid := self.validated(copied(edited, safe, path))) is not None:
+                safe = valid
+        return safe
+
+    def validated(self, input: Input) -> Input | None:
+        """An input of our own making as it should be sent, or None if the game forbids it."""
+        try:
+            received = self.as_sent(input)[1]
+        except Exception:  # a game's own validator may raise anything
+            return None
+        if received != input:
+            # A validator has adjusted it. Keep that, unless it would do so again at every turn.
+            with suppress(Exception):
+                if self.as_sent(received)[1] == received:
+                    return received
         return input

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from trionet._errors import UsageError
 from trionet._protocol.input_type import InputType
 from trionet._protocol.inputs import InputSender
 from trionet._protocol.layout import TELEPORTS
@@ -87,12 +86,8 @@ class ClientInputs:
     def _completed(self, action: Input, newer: Input) -> Input:
         """The action, with the keys that it does not mention held as in the newer input."""
         given = {name: getattr(action, name) for name in action.model_fields_set}
-        completed = newer.model_copy(update=given)
-        try:
-            self._kind.as_sent(completed)
-        except UsageError:  # the game's own rules forbid the mixture
-            return action
-        return completed
+        completed = self._kind.validated(newer.model_copy(update=given))
+        return action if completed is None else completed
 
     def on_own(self, tick: int, own: Own) -> None:
         if own.report is not None:

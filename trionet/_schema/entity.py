@@ -1,40 +1,13 @@
-"""The things in a world, and the options of their fields."""
+"""The things in a world."""
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeFloat
 from pydantic_core import PydanticUndefined
 
 from trionet._errors import UsageError
-
-FINEST, COARSEST = 1e-12, 1e6
-
-
-@dataclass(frozen=True)
-class Precision:
-    """The step to which a float field is sent: `Annotated[float, Precision(0.1)]`.
-
-    Without it, a float has the game's `precision`.
-    """
-
-    step: float
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.step, int | float) and FINEST <= self.step <= COARSEST):
-            raise UsageError(
-                f"precision must be from {FINEST:g} to {COARSEST:g}, not {self.step!r}"
-            )
-
-
-@dataclass(frozen=True)
-class OwnerOnly:
-    """Sends a field only to the player who spawned the entity: `Annotated[int, OwnerOnly()]`.
-
-    Everyone else reads the field's default.
-    """
 
 
 class _Sealed(set[str]):
@@ -124,17 +97,21 @@ def assembler(cls: type[E], *, sealed: bool = True) -> Callable[[dict[str, Any]]
         entity = object.__new__(cls)
         _set_values(entity, values)
         _set_extra(entity, None)
-        _set_private(entity, _private_defaults(private) if private else None)
+        _set_private(entity, _private_defaults(private, values) if private else None)
         _set_assigned(entity, _SEALED if sealed else set(values))
         return entity
 
     return assemble
 
 
-def _private_defaults(attributes: dict[str, Any]) -> dict[str, Any]:
+def _private_defaults(attributes: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
     """Not through `model_post_init`, where the game's own could overwrite replicated values."""
-    return {
-        name: attribute.default_factory() if attribute.default_factory else copy(attribute.default)
-        for name, attribute in attributes.items()
-        if attribute.default_factory or attribute.default is not PydanticUndefined
-    }
+    made: dict[str, Any] = {}
+    for name, attribute in attributes.items():
+        if getattr(attribute, "default_factory_takes_validated_data", False):  # newer pydantic
+            made[name] = attribute.default_factory(values | made)
+        elif attribute.default_factory:
+            made[name] = attribute.default_factory()
+        elif attribute.default is not PydanticUndefined:
+            made[name] = copy(attribute.default)
+    return made

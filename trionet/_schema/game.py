@@ -1,22 +1,26 @@
 """The declaration that server and client share."""
 
-import hashlib
 import inspect
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from pydantic import BaseModel
+import cbor2
 
 from trionet._errors import UsageError
-from trionet._schema.entity import Entity, Entity2D, OwnerOnly, Precision
-from trionet._schema.input import Input, Once
-from trionet._schema.message import Delivery, Message
+from trionet._schema.checks import check_input, check_message
+from trionet._schema.entity import Entity, Entity2D
+from trionet._schema.hashes import digest, hash_entities, hash_input, hash_messages
+from trionet._schema.input import LARGEST_INPUT, Input, InputSchema
+from trionet._schema.message import Message
+from trionet._schema.message import MessageSchema as MessageSchema
+from trionet._schema.options import Precision
 from trionet._schema.schema import Schema, first_problem
-from trionet._schema.shapes import Shape, check_message, shape_of
-from trionet._schema.values import describe, fields_of, has_marker
+from trionet._schema.shapes import Orders, shape_of
+from trionet._schema.signature import signature_of
+from trionet._schema.tree import Type, type_of
 from trionet._schema.zones import Grid, Zones
 
 MOST_TYPES = 256
@@ -24,21 +28,7 @@ FASTEST_TICK_RATE = 1000
 MOST_TICKS_PER_SEND = 32
 
 
-@dataclass(frozen=True)
-class MessageSchema:
-    cls: type[Message]
-    shape: Shape
-    delivery: Delivery
-    channel: str
-
-
-@dataclass(frozen=True)
-class InputSchema:
-    cls: type[Input]
-    shape: Shape
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GameSchema:
     """A game as the rest of trionet reads it. A type's place in its tuple is its wire number."""
 
@@ -52,6 +42,18 @@ class GameSchema:
     step: Callable[[Any, Any, float], object] | None
     parts: dict[str, str]
     """What the handshake compares: a short value or hash for each argument of `Game`."""
+
+    def reordered(self, orders: Orders) -> Self:
+        """The same game, on a wire that numbers the members of unions and literals otherwise."""
+        input = self.input
+        return replace(
+            self,
+            entities=tuple(entity.reordered(orders) for entity in self.entities),
+            messages=tuple(
+                replace(m, shape=shape_of(m.type, "message", orders)) for m in self.messages
+            ),
+            input=input and replace(input, shape=shape_of(input.type, "input", orders)),
+        )
 
 
 class Game:
@@ -99,27 +101,25 @@ class Game:
             _check_step(step)
         if not isinstance(zones, Zones | None):
             raise UsageError(f"zones must be a trionet.Zones, not {zones!r}")
-        schemas = tuple(Schema(cls, precision) for cls in self.entities)
-        for cls in self.entities:
-            _check_options(cls, (Precision, OwnerOnly))
+        controls = None if input is None else _input_schema(input)
+        input_type = controls.type if controls else None
+        schemas = tuple(Schema(cls, precision, input_type) for cls in self.entities)
+        message_schemas = tuple(_message_schema(cls, input_type) for cls in self.messages)
         grid = Grid(zones, _axes(schemas, zones))
         parts = {
-            "entities": _digest(schema.description for schema in schemas),
-            "messages": _digest(map(_describe_message, self.messages)),
-            "input": _digest(_describe_input(input)),
+            "entities": hash_entities(schemas),
+            "messages": hash_messages(message_schemas),
+            "input": hash_input(controls),
             "tick_rate": f"{self.tick_rate:.10g}",
             "send_rate": f"{self.send_rate:.10g}",
             "precision": f"{precision:.10g}",
-            "zones": _digest([f"{grid.size} {grid.radius}" if zones else ""]),
+            "zones": digest([f"{grid.size} {grid.radius}" if zones else ""]),
             "step": str(step is not None),
         }
         self._schema = GameSchema(
             entities=schemas,
-            messages=tuple(
-                MessageSchema(cls, shape_of(cls), cls._delivery, cls._channel)
-                for cls in self.messages
-            ),
-            input=InputSchema(input, shape_of(input)) if input else None,
+            messages=message_schemas,
+            input=controls,
             grid=grid,
             zoned=zones is not None,
             tick_rate=self.tick_rate,
@@ -167,55 +167,32 @@ def _check_step(step: Any) -> None:
     if inspect.iscoroutinefunction(step):
         raise UsageError("step cannot be async: it is replayed many times in a frame")
     try:
-        inspect.signature(step).bind(None, None, None)
+        signature_of(step).bind(None, None, None)
     except TypeError:
         raise UsageError("step must be a function of three arguments: entity, input, dt") from None
     except ValueError:
         pass  # compiled code may have no signature
 
 
-def _check_options(cls: type[BaseModel], allowed: tuple[type, ...]) -> None:
-    """An option in the wrong place would do nothing, and one of them keeps secrets."""
-    for name, field in fields_of(cls).items():
-        for option in (Precision, OwnerOnly, Once):
-            where = f"{cls.__name__}.{name}: {option.__name__}"
-            if field.default is option or isinstance(field.default, option):
-                raise UsageError(f"{where} is not a default; put it in Annotated[type, ...]")
-            if has_marker(field, option) and option not in allowed:
-                raise UsageError(f"{where} is for {'inputs' if option is Once else 'entities'}")
-        if any(item is Precision for item in field.metadata):
-            raise UsageError(f"{cls.__name__}.{name}: Precision needs a step, as in Precision(0.1)")
-
-
-def _describe_message(cls: type[Message]) -> str:
+def _message_schema(cls: type[Message], input: Type | None) -> MessageSchema:
     if not issubclass(cls, Message) or cls is Message:
         raise UsageError(f"messages must be subclasses of Message, not {cls!r}")
-    _check_options(cls, ())
-    return f"{cls.__name__} {cls._delivery} {cls._channel} {check_message(cls)}"
+    tree = type_of(cls)
+    check_message(tree, input)
+    return MessageSchema(cls, tree, shape_of(tree, "message"), cls._delivery, cls._channel)
 
 
-def _describe_input(cls: type[Input] | None) -> list[str]:
-    if cls is None:
-        return []
+def _input_schema(cls: type[Input]) -> InputSchema:
     if not (isinstance(cls, type) and issubclass(cls, Input)):
         raise UsageError(f"input must be a subclass of Input, not {cls!r}")
-    _check_options(cls, (Once,))
-    words = []
-    for name, field in fields_of(cls).items():
-        try:
-            if field.is_required():
-                raise ValueError("it needs a default, for ticks that have no input")
-            words.append(f"{name}:{describe(field.annotation)}")
-        except ValueError as error:
-            raise UsageError(f"{cls.__name__}.{name}: {error}") from None
-    shape = shape_of(cls)
+    tree = type_of(cls)
+    check_input(tree)
+    shape = shape_of(tree, "input")
     try:
-        shape.unpack(shape.pack(cls()))
+        shape.unpack(plain := shape.pack(cls()))
+        if (size := len(cbor2.dumps(plain))) > LARGEST_INPUT:
+            raise ValueError(f"it takes {size} bytes, and the limit is {LARGEST_INPUT}")
     except Exception as error:  # a game's own validator may raise anything
         problem = first_problem(error) if isinstance(error, ValueError) else repr(error)
         raise UsageError(f"{cls.__name__}() cannot be sent: {problem}") from error
-    return [*words, shape.layout]
-
-
-def _digest(parts: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12]
+    return InputSchema(cls, tree, shape)

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
+from trionet._schema.shapes import Shape
+from trionet._schema.tree import Type
 
-@dataclass(frozen=True)
-class Once:
-    """Marks an input field as an action, not a held key: `fire: Annotated[bool, Once()] = False`.
-
-    When an input is repeated to fill a tick that has none, such a field has its default.
-    """
+LARGEST_INPUT = 256
 
 
 class Input(BaseModel):
@@ -22,3 +19,10 @@ class Input(BaseModel):
     model_config = ConfigDict(
         allow_inf_nan=False, extra="forbid", frozen=True, validate_default=True
     )
+
+
+@dataclass(frozen=True)
+class InputSchema:
+    cls: type[Input]
+    type: Type
+    shape: Shape

@@ -1,10 +1,13 @@
 """What players and the server say to each other, apart from the world's state."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from trionet._errors import UsageError
+from trionet._schema.shapes import Shape
+from trionet._schema.tree import Type
 
 Delivery = Literal["reliable", "unreliable", "latest"]
 
@@ -37,3 +40,12 @@ class Message(BaseModel):
             if cls._delivery != "reliable":
                 raise UsageError(f"{cls.__name__}: only reliable messages have a channel")
             cls._channel = channel
+
+
+@dataclass(frozen=True)
+class MessageSchema:
+    cls: type[Message]
+    type: Type
+    shape: Shape
+    delivery: Delivery
+    channel: str

@@ -1,18 +1,22 @@
 """Reads an entity class: which fields are numeric columns, and which travel boxed, as CBOR."""
 
 import math
-from dataclasses import dataclass
-from enum import Enum, Flag
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from enum import Enum
 from types import GenericAlias
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, NewType, Self, get_origin, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic.fields import FieldInfo
 
 from trionet._errors import UsageError
-from trionet._schema.entity import Entity, Entity2D, EntityBase, OwnerOnly, Precision, assembler
-from trionet._schema.shapes import Shape, shape_of_state
-from trionet._schema.values import describe, fields_of, freeze, has_marker
+from trionet._schema.checks import check_entity
+from trionet._schema.entity import Entity, Entity2D, EntityBase, assembler
+from trionet._schema.options import OwnerOnly, is_option
+from trionet._schema.shapes import Orders, Shape, shape_of
+from trionet._schema.tree import Type, bounds_of, type_of, unaliased, unwrapped
+from trionet._schema.values import freeze
 
 LARGEST_STEPS = 2**40
 """A float's range, in steps of its precision: a million kilometres at 1 mm."""
@@ -72,14 +76,15 @@ class Boxed:
 
 
 class Schema:
-    def __init__(self, cls: type[EntityBase], precision: float) -> None:
+    def __init__(self, cls: type[EntityBase], precision: float, input: Type | None = None) -> None:
         if not (isinstance(cls, type) and issubclass(cls, Entity | Entity2D)):
             raise UsageError(f"entities must be subclasses of Entity or Entity2D, not {cls!r}")
-        fields_of(cls)
         if cls.model_config.get("frozen"):
             raise UsageError(
                 f"{cls.__name__} cannot be frozen: the server changes it by assignment"
             )
+        tree, private = type_of(cls), _owner_only_fields(cls)
+        check_entity(tree, private, input)
         self.cls = cls
         self.writable = assembler(cls, sealed=False)
         self._precision = precision
@@ -91,16 +96,16 @@ class Schema:
         self.adapters: dict[str, TypeAdapter[Any]] = {}
         self.bare: dict[str, TypeAdapter[Any]] = {}  # of numeric fields, with no validator
         self.public_defaults: dict[str, Any] = {}
-        self._words = [self.name, str(cls._everywhere)]
         base = Entity if self.axes == 3 else Entity2D
-        self._check_built_in_fields(base)
-        # The built-in fields come first, wherever a mixin has put them.
-        for name in base.model_fields | cls.model_fields:
-            if name != "id":
-                try:
-                    self._add(name, cls.model_fields[name])
-                except ValueError as error:
-                    raise UsageError(f"{self.name}.{name}: {error}") from None
+        self._check_built_in_fields(base, private)
+        by_name = dict.fromkeys(base.model_fields) | {field.name: field for field in tree.parts}
+        self.fields = [field for field in by_name.values() if field and field.name != "id"]
+        """Those that travel. The built-in ones come first, wherever a mixin has put them."""
+        for field in self.fields:
+            try:
+                self._add(field, field.name in private)
+            except ValueError as error:
+                raise UsageError(f"{field.where}: {error}") from None
         if sum(numeric.width for numeric in self.numerics) > MOST_COLUMNS:
             raise UsageError(f"{self.name} has more than {MOST_COLUMNS} numbers in its fields")
         decorators = cls.__pydantic_decorators__
@@ -112,12 +117,17 @@ class Schema:
             or any(field.frozen for field in cls.model_fields.values())
         )
         """Whether an assignment must go through pydantic's own, slower path."""
-        self.description = " ".join(self._words)
 
-    def _check_built_in_fields(self, base: type[EntityBase]) -> None:
+    def reordered(self, orders: Orders) -> Self:
+        shapes = {field.name: shape_of(field, "entity", orders) for field in self.fields}
+        twin = copy(self)
+        twin.boxed = [replace(boxed, shape=shapes[boxed.name]) for boxed in self.boxed]
+        return twin
+
+    def _check_built_in_fields(self, base: type[EntityBase], private: set[str]) -> None:
         for name, original in base.model_fields.items():
-            field = self.cls.model_fields[name]
-            if field.annotation != original.annotation or has_marker(field, OwnerOnly):
+            annotation = unaliased(self.cls.model_fields[name].annotation)
+            if annotation != original.annotation or name in private:
                 raise UsageError(
                     f"{self.name}.{name} comes with every entity: "
                     "it cannot change its type or be owner-only"
@@ -125,65 +135,39 @@ class Schema:
         if "ids" in self.cls.model_fields:
             raise UsageError(f"{self.name}.ids: that name is taken by the entity's table")
 
-    def _add(self, name: str, field: FieldInfo) -> None:
-        annotation: Any = field.annotation
-        shape = describe(annotation)
-        # A subclass that only gives a new default must not give the secret away.
-        private = any(
-            has_marker(base.model_fields[name], OwnerOnly)
-            for base in self.cls.__mro__
-            if issubclass(base, BaseModel) and name in base.model_fields
-        )
+    def _add(self, field: Type, private: bool) -> None:
+        name, info = field.name, self.cls.model_fields[field.name]
         if private:
-            if field.is_required():
+            if info.is_required():
                 raise ValueError("an owner-only field needs a default, for other players to read")
-            self.public_defaults[name] = freeze(field.get_default(call_default_factory=True))
-        checked: Any = Annotated[annotation, *field.metadata] if field.metadata else annotation
-        self.adapters[name] = TypeAdapter(checked)
-        item, size, metadata = _unwrap(annotation, field.metadata)
-        stated = next((m.step for m in metadata if isinstance(m, Precision)), None)
-        numeric = self._numeric(name, item, size, metadata, stated, private)
-        if stated is not None and (numeric is None or numeric.kind not in ("float", "angle")):
-            raise ValueError("Precision is for a float or a tuple of floats")
-        if numeric is None:
-            packing = shape_of_state(annotation, name)
-            self.boxed.append(Boxed(name, private, _takes_none(packing), packing))
+            self.public_defaults[name] = freeze(info.get_default(call_default_factory=True))
+        hint: Any = info.annotation
+        self.adapters[name] = TypeAdapter(
+            Annotated[hint, *info.metadata] if info.metadata else hint
+        )
+        if item := _column_item(field):
+            self.numerics.append(numeric := self._numeric(field, item, private))
+            vector: Any = GenericAlias(tuple, (item.cls,) * numeric.width)
+            self.bare[name] = TypeAdapter(vector if numeric.shape else item.cls)
         else:
-            self.numerics.append(numeric)
-            bare: Any = GenericAlias(tuple, (item,) * size[0]) if size else item
-            self.bare[name] = TypeAdapter(bare)
-        self._words.append(f"{name}:{shape}:{numeric and numeric.scale}:{private}")
+            shape = shape_of(field, "entity")
+            self.boxed.append(Boxed(name, private, _takes_none(shape), shape))
 
-    def _numeric(
-        self,
-        name: str,
-        item: Any,
-        shape: tuple[int, ...],
-        metadata: list[Any],
-        stated: float | None,
-        private: bool,
-    ) -> Numeric | None:
-        kind: Kind
-        members: dict[int, Enum] = {}
-        scale, limit = 1.0, LARGEST_INT
-        if item is float:
-            turns: dict[str, Kind] = (
-                {"rotation": "rotation"} if self.axes == 3 else {"angle": "angle"}
-            )
-            kind = turns.get(name, "float")
-            scale = round(1 / (stated or (ANGLE_STEP if kind == "angle" else self._precision)), 9)
-            limit = LARGEST_STEPS
-        elif item is int:
-            kind = "int"
-        elif item is bool:
-            kind = "bool"
-        elif not shape and _is_int_enum(item):
-            kind, members = "enum", {member.value: member for member in item}
-        else:
-            return None
-        low, high = _range(metadata, limit / scale, whole=item is not float)
-        steps = _step_range(float(low), float(high), scale) if item is float else None
-        return Numeric(name, kind, shape, scale, low, high, private, members, steps)
+    def _numeric(self, field: Type, item: Type, private: bool) -> Numeric:
+        kind: Kind = "enum" if item.members else item.cls.__name__
+        scale, limit, whole = 1.0, LARGEST_INT, item.cls is not float
+        if not whole:
+            if field.name == ("rotation" if self.axes == 3 else "angle"):
+                kind = "rotation" if self.axes == 3 else "angle"
+            if kind == "rotation" and item.step:
+                raise ValueError("Precision is for a float, and a rotation has its own")
+            step = item.step or (ANGLE_STEP if kind == "angle" else self._precision)
+            scale, limit = round(1 / step, 9), LARGEST_STEPS
+        low, high = bounds_of(field.metadata + item.metadata, limit / scale, whole=whole)
+        steps = None if whole else _step_range(float(low), float(high), scale)
+        shape = () if item is field else (len(field.parts),)
+        members = {member.value: member for member in item.members}
+        return Numeric(field.name, kind, shape, scale, low, high, private, members, steps)
 
 
 def first_problem(error: ValueError) -> str:
@@ -196,14 +180,35 @@ def first_problem(error: ValueError) -> str:
     return str(error)
 
 
-def _unwrap(hint: Any, metadata: list[Any]) -> tuple[Any, tuple[int, ...], list[Any]]:
-    """A scalar's type, or that of a vector's items; its shape; and the options of either."""
-    shape: tuple[int, ...] = ()
-    args = get_args(hint)
-    if get_origin(hint) is tuple and len(args) == args.count(args[0]) <= LONGEST_VECTOR:
-        item = FieldInfo.from_annotation(args[0])
-        hint, shape, metadata = item.annotation, (len(args),), metadata + item.metadata
-    return getattr(hint, "__supertype__", hint), shape, metadata
+def _owner_only_fields(cls: type[BaseModel]) -> set[str]:
+    """In any base too: a subclass that only gives a new default must not give the secret away."""
+    marked: list[tuple[str, list[Any]]] = []
+    for base in cls.__mro__:
+        if issubclass(base, BaseModel):
+            for name, info in base.model_fields.items():
+                marked.append((name, unwrapped(info.annotation)[1] + info.metadata))
+        else:
+            with suppress(NameError, TypeError):  # annotations that are only for a type checker
+                hints = get_type_hints(base, include_extras=True)
+                marked += [(name, unwrapped(hint)[1]) for name, hint in hints.items()]
+    return {name for name, items in marked if any(is_option(item, OwnerOnly) for item in items)}
+
+
+def _column_item(field: Type) -> Type | None:
+    """The type of a field's columns, if it has any. This choice is a part of the wire."""
+    item = field
+    if field.kind == "tuple" and field.cls is tuple and 0 < len(field.parts) <= LONGEST_VECTOR:
+        item = field.parts[0]
+        if any(part.hint != item.hint for part in field.parts) or item.kind != "scalar":
+            return None
+    for node in (field, item):
+        hint = node.hint.__origin__ if get_origin(node.hint) is Annotated else node.hint
+        if isinstance(hint, NewType) and unaliased(hint.__supertype__) is not node.cls:
+            return None
+    if item.kind == "enum" and item.members:
+        whole = all(type(m.value) is int and abs(m.value) < LARGEST_INT for m in item.members)
+        return item if whole else None
+    return item if item.cls in (float, int, bool) else None
 
 
 def _takes_none(shape: Shape) -> bool:
@@ -212,30 +217,6 @@ def _takes_none(shape: Shape) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def _is_int_enum(item: Any) -> bool:
-    return (
-        isinstance(item, type)
-        and issubclass(item, Enum)
-        and not issubclass(item, Flag)
-        and all(type(member.value) is int and abs(member.value) < LARGEST_INT for member in item)
-    )
-
-
-def _range(metadata: list[Any], limit: float, *, whole: bool) -> tuple[float, float]:
-    """The inclusive range that the wire and the field's own constraints allow."""
-    low, high = (-int(limit), int(limit)) if whole else (-limit, limit)
-    for rule in metadata:
-        if (bound := getattr(rule, "ge", None)) is not None:
-            low = max(low, bound)
-        if (bound := getattr(rule, "gt", None)) is not None:
-            low = max(low, math.floor(bound) + 1 if whole else math.nextafter(bound, math.inf))
-        if (bound := getattr(rule, "le", None)) is not None:
-            high = min(high, bound)
-        if (bound := getattr(rule, "lt", None)) is not None:
-            high = min(high, math.ceil(bound) - 1 if whole else math.nextafter(bound, -math.inf))
-    return low, high
 
 
 def _step_range(low: float, high: float, scale: float) -> tuple[int, int] | None:

@@ -1,4 +1,4 @@
-"""How the fields of messages, inputs and entities map to plain CBOR, by their annotations.
+"""How a value of each `Type` maps to plain CBOR, and back.
 
 Names never travel: a model is an array of its fields, an enum is an index, and a union is the index
 of a member and then its value. So a value comes back with exactly the type that it left with.
@@ -8,110 +8,69 @@ import enum
 import math
 import numbers
 import operator
-import types
-import typing
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, PydanticUndefinedAnnotation, RootModel
+from pydantic import RootModel
 
-from trionet._errors import UsageError
+from trionet._schema.tree import Type, bounds_of
 
-MAX_NESTING = 14
-"""A level takes up to two of CBOR's, of which the decoder allows 32."""
+Role = Literal["entity", "message", "input"]
 
-SUPPORTED = (
-    "bool, int, float, str, bytes, enums, literals, pydantic models, "
-    "and tuples, lists, sets, dicts, optionals and unions of these"
-)
+Orders = Mapping[Type, Sequence[int]]
+"""For a union or literal that the wire numbers in its own way: our index of each member in turn."""
 
 
 class Shape(NamedTuple):
     """Both functions raise `TypeError` or `ValueError` for a value that does not fit."""
 
-    layout: str
     pack: Callable[[Any], Any]
     unpack: Callable[[Any], Any]
-    can_be_key: bool = False
-    """Tuples and models cannot: a peer could choose thousands that hash alike."""
 
 
-def check_message(cls: type[BaseModel]) -> str:
-    """Raise `UsageError` if `cls` cannot travel. Returns its layout, as text fit to hash."""
-    return shape_of(cls).layout
+def shape_of(root: Type, role: Role, orders: Orders | None = None) -> Shape:
+    """An entity's models come back with no validator run. An input's whole floats go as ints."""
+
+    def on_wire(node: Type, members: Sequence[Any]) -> Sequence[Any]:
+        return [members[i] for i in orders[node]] if orders and node in orders else members
+
+    def build(node: Type) -> Shape:
+        parts = [build(part) for part in node.parts]
+        match node.kind:
+            case "scalar" if node.cls is float:
+                return _float(node, short=role == "input")
+            case "scalar":
+                return _exactly(node.cls)
+            case "literal" | "enum":
+                return _choice(on_wire(node, node.members))
+            case "flag":
+                return _flag(node.cls)
+            case "union":
+                return _union(on_wire(node, node.parts), on_wire(node, parts))
+            case "tuple":
+                return _record(parts, getattr(node.cls, "_make", tuple))
+            case "list":
+                return _sequence(parts[0], node.cls)
+            case "set":
+                return _set(parts[0], node.cls)
+            case "dict":
+                return _dict(*parts)
+        return _model(node, parts, validate=role != "entity")
+
+    shape = build(root)
+    if role == "message" and any(node.step for node in root.walk()):
+        return _checked(shape)
+    return shape
 
 
-def shape_of(cls: type[BaseModel]) -> Shape:
-    """A message's or input's shape. Raises `UsageError` naming a field that cannot travel."""
-    return _model(cls, cls.__name__, 0, True)
+def _checked(shape: Shape) -> Shape:
+    """Rounding may break a validator's rule, and the sender should hear of it, not be cut off."""
 
+    def pack(value: Any) -> Any:
+        shape.unpack(plain := shape.pack(value))
+        return plain
 
-def shape_of_state(hint: Any, where: str) -> Shape:
-    """The shape of an entity's field. Its models come back as they were, with no validator run."""
-    return _shape(hint, where, 0, True, False)
-
-
-def _shape(hint: Any, where: str, depth: int, finite: bool, validate: bool) -> Shape:
-    if depth > MAX_NESTING:
-        field = ".".join(where.split(".")[:2])
-        raise UsageError(f"{field} contains itself, or nests more than {MAX_NESTING} deep")
-    origin, args = get_origin(hint), get_args(hint)
-
-    def inner(hint: Any) -> Shape:
-        return _shape(hint, where, depth + 1, finite, validate)
-
-    def key(hint: Any) -> Shape:
-        shape = inner(hint)
-        if not shape.can_be_key:
-            raise UsageError(
-                f"{where}: keys and set members are numbers, strings, bytes or enums; use a list"
-            )
-        return shape
-
-    if origin is Annotated:
-        return _shape(args[0], where, depth, _must_be_finite(args[1:], finite), validate)
-    if isinstance(hint, typing.NewType):
-        return inner(hint.__supertype__)
-    if type(hint).__name__ == "TypeAliasType":
-        return inner(hint.__value__)
-    if hint is None or hint is type(None):
-        return _exactly(type(None))
-    if hint in (bool, str, bytes):
-        return _exactly(hint)
-    if hint is int:
-        return Shape("int", _pack_int, _exactly(int).unpack, True)
-    if hint is float:
-        return _float(finite)
-    if origin is Literal:
-        return _choice(list(args), [repr(arg) for arg in args])
-    if origin in (typing.Union, types.UnionType):
-        return _union(args, [inner(arg) for arg in args])
-    if origin is tuple and args[-1:] != (...,):
-        return _record([inner(arg) for arg in args], tuple)
-    if origin in (tuple, list) and args:
-        return _sequence(inner(args[0]), origin)
-    if origin in (set, frozenset) and args:
-        return _set(key(args[0]), origin)
-    if origin is dict and args:
-        return _dict(key(args[0]), inner(args[1]))
-    if origin is None and isinstance(hint, type):
-        if issubclass(hint, enum.Flag):
-            return _flag(hint)
-        if issubclass(hint, enum.Enum):
-            return _choice(list(hint), [member.name for member in hint])
-        if issubclass(hint, BaseModel):
-            return _model(hint, where, depth, validate)
-        if issubclass(hint, tuple) and (fields := typing.get_type_hints(hint)):
-            return _record([inner(field) for field in fields.values()], lambda v: hint(*v))
-    name = hint.__name__ if isinstance(hint, type) else hint
-    raise UsageError(f"{where}: a message cannot carry {name}. It can carry {SUPPORTED}")
-
-
-def _must_be_finite(metadata: Iterable[Any], default: bool) -> bool:
-    for item in metadata:
-        if getattr(item, "allow_inf_nan", None) is not None:
-            default = not item.allow_inf_nan
-    return default
+    return Shape(pack, shape.unpack)
 
 
 def _expect(value: Any, *kinds: type) -> Any:
@@ -121,14 +80,15 @@ def _expect(value: Any, *kinds: type) -> Any:
 
 
 def _array(value: Any, length: int | None = None) -> Any:
-    _expect(value, tuple, list)
+    if type(value) is not tuple:
+        _expect(value, tuple, list)
     if length is not None and len(value) != length:
         raise ValueError(f"expected {length} items, not {len(value)}")
     return value
 
 
 def _exactly(kind: type) -> Shape:
-    def check(value: Any) -> Any:
+    def pack(value: Any) -> Any:
         return value if type(value) is kind else _expect(value, kind)
 
     def unpack(value: Any) -> Any:
@@ -136,25 +96,54 @@ def _exactly(kind: type) -> Shape:
             raise TypeError(f"expected {kind.__name__}, not {type(value).__name__}")
         return value
 
-    return Shape(kind.__name__, check, unpack, True)
+    return Shape(_pack_int if kind is int else pack, unpack)
 
 
 def _pack_int(value: Any) -> int:
     number = operator.index(value)
     if not -(1 << 64) <= number < 1 << 64:
         raise ValueError("an integer does not fit in 64 bits")
-    return int(number)
+    return number
 
 
-def _float(finite: bool) -> Shape:
+def _float(node: Type, *, short: bool) -> Shape:
+    finite, rounded = node.finite, _rounder(node, node.step) if node.step else None
+
     def unpack(value: Any) -> Any:
-        if type(value) is int:  # the short form of a whole number
+        if type(value) is int:
             return float(value)
-        if not math.isfinite(_expect(value, float)) and finite:
+        if not math.isfinite(value if type(value) is float else _expect(value, float)) and finite:
             raise ValueError(f"{value} is not a finite number")
         return value
 
-    return Shape("float", lambda v: unpack(float(_expect(v, float, numbers.Real))), unpack, True)
+    def pack(value: Any) -> Any:
+        if type(value) is not float:
+            value = float(_expect(value, float, numbers.Real))
+        if not math.isfinite(value):
+            return unpack(value)
+        if rounded:
+            value = rounded(value)
+        # An int is shorter in CBOR. Not for -0.0, as atan2 can tell.
+        if short and value.is_integer() and abs(value) < 1e9:
+            return int(value) if value or math.copysign(1, value) > 0 else value
+        return value
+
+    return Shape(pack, unpack)
+
+
+def _rounder(node: Type, step: float) -> Callable[[float], float]:
+    scale = round(1 / step, 9)
+    low, high = bounds_of(node.metadata, math.inf, whole=False)
+
+    def rounded(value: float) -> float:
+        """The nearest step within the field's bounds, if there is one."""
+        if abs(steps := value * scale) < 2**53:
+            for whole in (round(steps), math.floor(steps), math.ceil(steps)):
+                if low <= whole / scale <= high:
+                    return whole / scale
+        return value
+
+    return rounded
 
 
 def _index(value: Any, count: int) -> int:
@@ -163,7 +152,7 @@ def _index(value: Any, count: int) -> int:
     return value
 
 
-def _choice(members: list[Any], names: list[str]) -> Shape:
+def _choice(members: Sequence[Any]) -> Shape:
     indexes = {(type(member), member): i for i, member in enumerate(members)}
     for i, member in enumerate(members):
         if isinstance(member, enum.Enum) and isinstance(member.value, int | str):
@@ -171,10 +160,11 @@ def _choice(members: list[Any], names: list[str]) -> Shape:
 
     def pack(value: Any) -> int:
         if (index := indexes.get((type(value), value))) is None:
+            names = (getattr(member, "name", None) or repr(member) for member in members)
             raise ValueError(f"{value!r} is not one of {', '.join(names)}")
         return index
 
-    return Shape(f"<{','.join(names)}>", pack, lambda v: members[_index(v, len(members))], True)
+    return Shape(pack, lambda value: members[_index(value, len(members))])
 
 
 def _flag(cls: type[enum.Flag]) -> Shape:
@@ -191,20 +181,17 @@ def _flag(cls: type[enum.Flag]) -> Shape:
     def pack(value: Any) -> int:
         return check(_pack_int(value.value if isinstance(value, cls) else value))
 
-    names = ",".join(f"{name}={member.value}" for name, member in cls.__members__.items())
-    return Shape(f"<{names}>", pack, lambda value: cls(check(value)), True)
+    return Shape(pack, lambda value: cls(check(value)))
 
 
-def _union(hints: tuple[Any, ...], members: list[Shape]) -> Shape:
-    def fit(hint: Any, value: Any) -> int:
-        """Lower is better: the value's own class, then anything that takes it."""
-        while get_origin(hint) is Annotated:
-            hint = get_args(hint)[0]
-        return 0 if (get_origin(hint) or hint) is type(value) else 1
+def _union(nodes: Sequence[Type], members: Sequence[Shape]) -> Shape:
+    indexes = range(len(members))
+    # A value tries the members of its own class, and then any that takes it.
+    attempts = {n.cls: sorted(indexes, key=lambda i: nodes[i].cls is not n.cls) for n in nodes}
 
     def pack(value: Any) -> Any:
         problems = []
-        for i in sorted(range(len(members)), key=lambda i: fit(hints[i], value)):
+        for i in attempts.get(type(value), indexes):
             try:
                 return i, members[i].pack(value)
             except (TypeError, ValueError) as error:
@@ -215,22 +202,19 @@ def _union(hints: tuple[Any, ...], members: list[Shape]) -> Shape:
         index, item = _array(value, 2)
         return members[_index(index, len(members))].unpack(item)
 
-    layout = "(" + "|".join(member.layout for member in members) + ")"
-    return Shape(layout, pack, unpack, all(member.can_be_key for member in members))
+    return Shape(pack, unpack)
 
 
-def _record(items: list[Shape], build: Callable[[list[Any]], Any]) -> Shape:
-    size = len(items)
+def _record(items: list[Shape], build: Callable[[Any], Any]) -> Shape:
+    size, packs, unpacks = len(items), [s.pack for s in items], [s.unpack for s in items]
     return Shape(
-        "(" + ",".join(item.layout for item in items) + ")",
-        lambda value: [s.pack(v) for s, v in zip(items, _array(value, size), strict=True)],
-        lambda value: build([s.unpack(v) for s, v in zip(items, _array(value, size), strict=True)]),
+        lambda value: list(map(operator.call, packs, _array(value, size))),
+        lambda value: build(map(operator.call, unpacks, _array(value, size))),
     )
 
 
 def _sequence(item: Shape, kind: Any) -> Shape:
     return Shape(
-        f"[{item.layout}]",
         lambda value: list(map(item.pack, _array(value))),
         lambda value: kind(map(item.unpack, _array(value))),
     )
@@ -248,45 +232,27 @@ def _dict(key: Shape, item: Shape) -> Shape:
     return pairs._replace(pack=lambda value: pairs.pack(list(_expect(value, dict).items())))
 
 
-def _model(cls: type[BaseModel], where: str, depth: int, validate: bool) -> Shape:
-    try:
-        cls.model_rebuild()
-    except PydanticUndefinedAnnotation as error:
-        raise UsageError(f"{where}: {error.message}") from None
-    if cls.model_config.get("extra") == "allow":
-        raise UsageError(f"{where}: only declared fields travel, so extra='allow' cannot work")
-    # Unlike pydantic, refuse NaN unless asked not to: one from a cheat spreads through a world.
-    finite = not cls.model_config.get("allow_inf_nan", False)
-    fields = {
-        name: _shape(
-            info.annotation,
-            f"{where}.{name}",
-            depth + 1,
-            _must_be_finite(info.metadata, finite),
-            validate,
-        )
-        for name, info in cls.model_fields.items()
-    }
-    is_root = issubclass(cls, RootModel)
+def _model(node: Type, fields: list[Shape], *, validate: bool) -> Shape:
+    cls, size, is_root = node.cls, len(fields), issubclass(node.cls, RootModel)
+    packs = [(part.name, shape.pack) for part, shape in zip(node.parts, fields, strict=True)]
+    names, unpacks = [part.name for part in node.parts], [shape.unpack for shape in fields]
 
     def pack(value: Any) -> list[Any]:
         _expect(value, cls)
         packed = []
-        for name, shape in fields.items():
-            try:
-                packed.append(shape.pack(getattr(value, name)))
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"{name}: {error}") from None
+        try:
+            for name, pack_field in packs:
+                packed.append(pack_field(getattr(value, name)))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name}: {error}") from None
         return packed
 
-    def unpack(value: Any) -> BaseModel:
-        items = zip(fields.items(), _array(value, len(fields)), strict=True)
-        values = {name: shape.unpack(item) for (name, shape), item in items}
+    def unpack(value: Any) -> Any:
+        values = dict(zip(names, map(operator.call, unpacks, _array(value, size))))  # noqa: B905
         if not validate:
             return cls.model_construct(**values)
         return cls.model_validate(
             values["root"] if is_root else values, by_alias=False, by_name=True
         )
 
-    layout = ",".join(f"{name}:{shape.layout}" for name, shape in fields.items())
-    return Shape("{" + layout + "}", pack, unpack)
+    return Shape(pack, unpack)

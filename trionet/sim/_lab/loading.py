@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, ForwardRef
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from trionet._schema.signature import signature_of
 from trionet.sim._lab.mistakes import Mistake
 from trionet.sim._lab.rig import Rig
 from trionet.sim._spelling import suggest
@@ -104,7 +105,8 @@ def _why_not_imported(module_name: str, error: BaseException) -> str:
 def _returns_rig(target: object) -> bool:
     if not inspect.isfunction(target) or inspect.iscoroutinefunction(target):
         return False
-    returns = target.__annotations__.get("return")
+    returns = signature_of(target).return_annotation
+    returns = returns.__forward_arg__ if isinstance(returns, ForwardRef) else returns
     return returns is Rig or (isinstance(returns, str) and returns.rpartition(".")[2] == "Rig")
 
 
@@ -112,7 +114,7 @@ def check_arguments(
     function: Callable[..., object], given: Mapping[str, Any], key: str, *, skip: int = 0
 ) -> dict[str, Any]:
     """`given` as keyword arguments for `function`, after its first `skip` parameters."""
-    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    parameters = list(signature_of(function).parameters.values())[skip:]
     named = {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     called = getattr(function, "__name__", "the function")
@@ -135,8 +137,11 @@ def check_arguments(
 
 def _adapter(function: Callable[..., object], parameter: inspect.Parameter) -> TypeAdapter[Any]:
     try:
-        resolved = inspect.signature(function, eval_str=True).parameters[parameter.name]
-        return TypeAdapter(resolved.annotation)
+        if isinstance(parameter.annotation, str):
+            parameter = inspect.signature(function, eval_str=True).parameters[parameter.name]
+        adapter: TypeAdapter[Any] = TypeAdapter(parameter.annotation)
+        adapter.rebuild()  # raises for a name that is not defined
+        return adapter
     except (NameError, PydanticUserError):  # a type known only to a checker, or not to pydantic
         return TypeAdapter(Any)
 

@@ -1,0 +1,47 @@
+"""The options that a field can carry in `Annotated`. `checks` says where each may stand."""
+
+from dataclasses import dataclass
+
+from trionet._errors import UsageError
+
+FINEST, COARSEST = 1e-12, 1e6
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The step to which a float field is sent: `Annotated[float, Precision(0.1)]`.
+
+    Without it, a float has the game's `precision`.
+    """
+
+    step: float
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.step, int | float) and FINEST <= self.step <= COARSEST):
+            raise UsageError(
+                f"precision must be from {FINEST:g} to {COARSEST:g}, not {self.step!r}"
+            )
+
+
+@dataclass(frozen=True)
+class OwnerOnly:
+    """Sends a field only to the player who spawned the entity: `Annotated[int, OwnerOnly()]`.
+
+    Everyone else reads the field's default.
+    """
+
+
+@dataclass(frozen=True)
+class Once:
+    """Marks an input field as an action, not a held key: `fire: Annotated[bool, Once()] = False`.
+
+    When an input is repeated to fill a tick that has none, such a field has its default.
+    """
+
+
+OPTIONS = (Precision, OwnerOnly, Once)
+
+
+def is_option(item: object, *options: type) -> bool:
+    """With or without parentheses."""
+    return any(item is option or isinstance(item, option) for option in options)
