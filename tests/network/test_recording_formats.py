@@ -284,6 +284,8 @@ def test_doubt_names_the_option_that_settles_it(read, content, name, value, firs
     [
         ("", {}, "empty"),
         ("Dear diary\n", {}, "no rows of numbers"),
+        ("fping: Version 5.1\n", {}, "no rows of numbers"),
+        ("time_s\n0\n0.5\n1\n1.5\n2\n", {}, "keeps rising"),
         (b"\x00\x01\x02" + bytes(range(256)), {}, "not text"),
         (b"PK\x03\x04", {}, "save the sheet as CSV"),
         (gzip.compress(b"1\n" * 99, mtime=0)[:-12], {}, "gzip"),

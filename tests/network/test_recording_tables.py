@@ -134,6 +134,7 @@ def test_a_heading_that_says_one_way_is_believed_unless_overruled(read):
     text = "t,one-way delay (ms)\n" + ROWS
     assert read(text).describe()["delay_median"] == 0.021
     assert read(text, one_way=False).describe()["rtt_median"] == 0.021
+    assert read("t,owd\n" + "".join(f"{i},{20 + i % 3}\n" for i in range(30))).one_way
     assert "--one-way" in read(BOTH_WAYS, column="up").notes[0]
     both = "t,rtt,owd\n0,50,20\n1,60,35\n"
     assert (read(both).rtts[0], read(both, one_way=True).rtts[0]) == (0.05, 0.02)

@@ -67,6 +67,11 @@ def test_fping_with_time_stamps(read, stamp):
     assert trace.times == pytest.approx([0, 0.5, 1, 1.5, 2, 2.5], abs=1e-5)
 
 
+def test_a_stamp_leaves_an_ipv6_address_whole(read):
+    lines = [f"[177247800{i}.5] {line}" for i, line in enumerate(FPING)] + [TOTALS]
+    assert read([line.replace("game.example", "::1") for line in lines]).rtts == RTTS
+
+
 def test_fping_counts_losses_at_the_ends_but_not_lines_that_were_cut(read):
     assert read([*OLD_FPING[:3], TOTALS.replace("6/5", "6/3")]).rtts == (*RTTS[:4], None, None)
     assert read([FPING[3].replace("25%", "75%")]).rtts == (None, None, None, 0.025)

@@ -22,6 +22,7 @@ MOST_COMMENTS = 10_000
 """Above a table, or among its first rows."""
 _BATCH = 200  # larger ones keep the garbage collector busy
 _NEIGHBOURS = 6
+_NO_TABLE = "it has no rows of numbers, and is not the output of ping, fping or irtt"
 
 _Cells = list[str]
 _Row = tuple[int, _Cells]
@@ -49,7 +50,7 @@ def read_table(lines: Lines) -> Table:
     shape = _shape([cells for _, cells in rows])
     first = next((i for i, (_, cells) in enumerate(rows) if any(cells) and _fits(cells, shape)), -1)
     if not shape or first < 0:
-        raise UsageError("it has no rows of numbers, and is not ping output or irtt JSON")
+        raise UsageError(_NO_TABLE)
     # A bad first row must be reported, not taken for the header.
     comment = max((n for n, _ in comments if n < rows[first][0]), default=0)
     while first and rows[first - 1][0] > comment and _nearly_fits(rows[first - 1][1], shape):
@@ -66,6 +67,8 @@ def read_table(lines: Lines) -> Table:
         names, shape = ["", *hops], {0: "clock", **{i + 1: "number" for i in range(len(hops))}}
     elif heading is None and _stands_apart(rows[: _NEIGHBOURS + 1], shape):
         above.append(rows.pop(0))
+    elif heading is None and len(rows) == 1 == len(shape) and kind(rows[0][1][0]) == "text":
+        raise UsageError(_NO_TABLE)  # a sentence with a number in it
     if any(any(cells) and _fits(cells, shape) for _, cells in above):
         table.notes.append(f"left out what is above the table, which starts on line {rows[0][0]}")
 

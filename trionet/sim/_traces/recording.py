@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import pydantic
 
 from trionet._errors import UsageError
@@ -23,6 +24,9 @@ class Times(Sequence[float]):
     def __init__(self, doubles: memoryview) -> None:
         self._values = array("d")
         self._values.frombytes(doubles.cast("B"))
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
+        return np.array(self._values, dtype=float, copy=copy)
 
     def __len__(self) -> int:
         return len(self._values)

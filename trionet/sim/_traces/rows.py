@@ -1,4 +1,8 @@
-"""Cuts a table's lines into cells, having found what separates them."""
+"""Cuts a table's lines into cells, having found what separates them.
+
+`csv.Sniffer` gives up on many tables that have titles. It and CleverCSV both split a single column
+with decimal commas in two, and CleverCSV splits one under a title at its spaces.
+"""
 
 import csv
 import itertools

@@ -11,9 +11,8 @@ One-way delays are not split: whichever direction plays them gets them whole.
 
 import functools
 import math
-from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -46,18 +45,14 @@ class OneWay:
 def split(recording: Recording, seed: int) -> dict[str, OneWay]:
     """The "up" and "down" parts of a recording of probes."""
     rtts = np.array(recording.rtts, dtype=float)
-    times = np.fromiter(recording.times, dtype=float)
-    answered = ~np.isnan(rtts)
-    if recording.one_way or not answered.any():
+    times = np.asarray(recording.times, dtype=float)
+    if recording.one_way or np.isnan(rtts).all():
         whole = OneWay(_packed(times), _packed(rtts), recording.duration)
         return {"up": whole, "down": whole}
     random = Random(f"{seed}/split")
-    sent, rtts = times[answered], rtts[answered]
-
-    # A lost probe that gets across one way takes about as long as its neighbours.
-    up = np.interp(times, sent, _outward(sent, rtts, random))
-    down = np.maximum(np.interp(times, sent, rtts) - up, 0)
-    turned = np.maximum.accumulate(up + times)
+    up, down = _halves(times, rtts, random)
+    turned = up + times
+    np.maximum.accumulate(turned, out=turned)
     for start, stop, seconds in recording.lost_runs():
         if stop - start >= OUTAGE_PROBES and seconds >= OUTAGE_SECONDS:
             up[start:stop] = down[start:stop] = np.nan
@@ -69,21 +64,41 @@ def split(recording: Recording, seed: int) -> dict[str, OneWay]:
     }
 
 
-def _outward(sent: Floats, rtts: Floats, random: Random) -> Sequence[float]:
-    """How long each answered probe took to reach the far end."""
-    floor = float(np.sort(rtts)[len(rtts) // 100])
-    ups = array("d")
-    sent_before = rtt_before = 0.0
-    for time, rtt in zip(sent.data, rtts.data, strict=True):
-        half = min(floor, rtt) / 2
-        up = half + random.random() * (rtt - 2 * half)
-        if ups:
-            apart = time - sent_before
-            room = max(0.0, min(apart, apart + rtt - rtt_before)) / 2
-            up = min(max(up, ups[-1] - apart + room), rtt - half)
-        ups.append(up)
-        sent_before, rtt_before = time, rtt
-    return ups
+def _halves(times: Floats, rtts: Floats, random: Random) -> tuple[Floats, Floats]:
+    """Each probe's delay on the way up and on the way down. The second overwrites `rtts`."""
+    lost = np.isnan(rtts)
+    floor = float(np.sort(rtts)[np.count_nonzero(~lost) // 100])  # NaN sorts last
+    up = np.fromiter(_outward(times, rtts, floor, random), float, len(rtts))
+    # A lost probe that gets across one way takes about as long as its neighbours, and of probes
+    # that share a time, the last counts.
+    borrows = lost | np.append(times[:-1] == times[1:], False)
+    if borrows.any():
+        for delays in (up, rtts):
+            delays[borrows] = np.interp(times[borrows], times[~lost], delays[~lost])
+    rtts -= up
+    return up, np.maximum(rtts, 0, out=rtts)
+
+
+def _outward(times: Floats, rtts: Floats, floor: float, random: Random) -> Iterator[float]:
+    """How long each probe took to reach the far end. Avoids min and max, which are slow."""
+    draw = random.random
+    time_before = rtt_before = 0.0
+    up_before = None
+    for time, rtt in zip(times.data, rtts.data, strict=True):
+        if math.isnan(rtt):
+            yield rtt
+            continue
+        half = (floor if floor < rtt else rtt) / 2
+        up = half + draw() * (rtt - 2 * half)
+        if up_before is not None:
+            apart = time - time_before
+            back_apart = apart + rtt - rtt_before
+            room = apart if apart < back_apart else back_apart
+            least = up_before - apart + (room / 2 if room > 0 else 0.0)
+            up = least if up < least else up
+            up = rtt - half if up > rtt - half else up
+        yield up
+        time_before, rtt_before, up_before = time, rtt, up
 
 
 def _packed(values: Floats) -> Sequence[float]:

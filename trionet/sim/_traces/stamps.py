@@ -19,6 +19,7 @@ TIME_OF_DAY = re.compile(
 )
 _UNIX_TIME = re.compile(r"\[? ?([0-9]{10,19}(?:[.,][0-9]+)?)(?![0-9])")
 _ELAPSED = re.compile(r"\[? ?([0-9]{1,9}\.[0-9]+)\]?:?\s")
+_AFTER_STAMP = re.compile(r"^(?:[] |,;-]|:(?!:[0-9a-f]))+")  # but not the "::" of an IPv6 address
 
 Stamped = tuple[float | None, str]
 """A line's time stamp in seconds, if it has one, and the rest of it."""
@@ -80,7 +81,7 @@ def _take_stamp(line: str, calendar: Calendar) -> Stamped:
         seconds = stamp * UNITS[epoch_unit(stamp) or "s"]
     else:
         return None, line
-    return seconds, line[match.end() :].lstrip(" \t]:-|,;")
+    return seconds, _AFTER_STAMP.sub("", line[match.end() :])
 
 
 def send_times(probes: list[Probe]) -> list[float | None]:

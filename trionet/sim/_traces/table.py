@@ -119,6 +119,12 @@ def _rises(column: Column) -> bool:
     return bool(len(values) > 1 and values[-1] > values[0] and 20 * falls < len(values))
 
 
+def _looks_like_times(column: Column) -> bool:
+    """Whether it rises for longer than delays would by chance."""
+    sure_at = 5 if _TIME_WORDS & set(words(column.name)) else 20
+    return _rises(column) and len(column.lines) >= sure_at
+
+
 def _stamp_scale(column: Column) -> float | None:
     """Seconds per unit, if the column holds dates, times of day or Unix times."""
     if column.is_clock:
@@ -174,15 +180,15 @@ def _delay_column(columns: list[Column], options: Options, *, needed: bool) -> C
     found = next(filter(None, named), [])
     if not found and not needed:
         return None
-    if not found and len(possible) == 1 and _rises(only := possible[0]) and len(only.lines) >= 20:
+    if not found:
+        found = [c for c in possible if not _rises(c)]
+        found = found or [c for c in columns if _ONE_WAY_WORDS & set(words(c.name))]
+    if not found and len(possible) == 1 and _looks_like_times(only := possible[0]):
         raise UsageError(
             f"{only} keeps rising, like times rather than round trips; for a mahimahi trace set "
             f"{option('format')}, and for round trips {option('column')}"
         )
-    if not found:
-        steady = [c for c in possible if not _rises(c)]
-        one_way = [c for c in columns if _ONE_WAY_WORDS & set(words(c.name))]
-        found = steady or one_way or possible[-1:]
+    found = found or possible[-1:]
     if len(found) != 1:
         what = "one-way delay" if options.one_way else "round trip"
         raise UsageError(
