@@ -20,7 +20,7 @@ def bench_replication(
         float, typer.Option(min=0.01, max=1, help="Shrink every world, for a quick look.")
     ] = 1.0,
     colyseus: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where `npm install @colyseus/schema` was run.")
+        Path, typer.Option(metavar="DIR", help="Where npm installed Colyseus's packages.")
     ] = Path("."),
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -62,6 +62,8 @@ def _show(result: dict[str, Any]) -> None:
             f"{row['speed']:g}x",
             "yes" if row["counts"] else "NO",
         )
+    for row in result["peer_servers"]:
+        cases.add_row(*_common(row))
     peers = table(["encoding alone", *headings], [])
     for name, cpu in result["encoding_cpu"].items():
         peers.add_row(f"trionet, {name}", "", "", f"{cpu * 1000:.0f}")
@@ -77,3 +79,8 @@ def _show(result: dict[str, Any]) -> None:
     out.print(f"The timed clients had {result['client']['entities_in_view']:.0f} entities in view.")
     if len(result["peers"]) < 4:
         out.print("Colyseus was left out. It needs Node, and: npm install @colyseus/schema")
+    if not result["peer_servers"]:
+        out.print(
+            "A whole Colyseus server runs beside the case 20hz, after: npm install "
+            "@colyseus/schema @colyseus/core @colyseus/ws-transport @colyseus/sdk"
+        )

@@ -14,6 +14,7 @@ from typing import Any
 import cbor2
 import numpy as np
 
+from trionet import UsageError
 from trionet._bench.replication.workload import SEND_RATE, ZONE, Case
 
 Row = list[Any]  # id, x, y, z, then the quaternion
@@ -73,32 +74,40 @@ def _plain(
 
 
 def colyseus(case: Case, seconds: float, folder: Path) -> list[dict[str, Any]]:
-    """Empty unless Node is on the path and `folder` has the package @colyseus/schema."""
-    node = shutil.which("node")
-    if node is None or not (folder / "node_modules/@colyseus/schema").is_dir():
+    """Its encoder alone. Empty unless Node is on the path and `folder` has @colyseus/schema."""
+    return _in_node("encoder.cjs", ["schema"], case, seconds, folder)
+
+
+def colyseus_server(case: Case, seconds: float, folder: Path) -> list[dict[str, Any]]:
+    """A whole server in real time. Bytes include WebSocket's framing, but not TCP's."""
+    return _in_node("server.cjs", ["schema", "core", "ws-transport", "sdk"], case, seconds, folder)
+
+
+def _in_node(
+    script: str, packages: list[str], case: Case, seconds: float, folder: Path
+) -> list[dict[str, Any]]:
+    node, installed = shutil.which("node"), folder / "node_modules/@colyseus"
+    if node is None or not all((installed / package).is_dir() for package in packages):
         return []
-    movement, frames = case.movement(), []
+    movement, frames = case.movement(), bytearray()
     warm_up = 3 * SEND_RATE  # for the JIT
     for _ in range(warm_up + round(seconds * SEND_RATE)):
         movement.step(1 / SEND_RATE)
-        frames.append(np.hstack([movement.position, movement.rotation]).tobytes())
-    results = []
+        frames += np.hstack([movement.position, movement.rotation]).tobytes()
+    settings: dict[str, Any] = {"warmUp": warm_up, "rate": SEND_RATE, "zone": ZONE}
+    settings |= {"entities": case.entities, "clients": case.clients, "size": case.size}
+    settings["folder"] = str(folder.resolve())
+    path, results = Path(__file__).with_name("colyseus") / script, []
     for fields in ("float32", "16-bit", "16-bit, one angle"):
-        settings: dict[str, Any] = {
-            "fields": fields,
-            "warmUp": warm_up,
-            "zone": ZONE,
-            "folder": str(folder.resolve()),
-        }
-        settings |= {"entities": case.entities, "clients": case.clients, "size": case.size}
-        script = Path(__file__).with_name("colyseus.cjs")
-        done = subprocess.run(
-            [node, script, json.dumps(settings)],
-            input=b"".join(frames),
-            stdout=subprocess.PIPE,
-            check=True,
-        )
-        results.append(_result(f"Colyseus, {fields}", case, seconds, **json.loads(done.stdout)))
+        command = [node, str(path), json.dumps(settings | {"fields": fields})]
+        done = subprocess.run(command, input=frames, stdout=subprocess.PIPE)
+        if done.returncode:
+            raise UsageError(
+                f"Colyseus in {folder} failed, as Node says above. The benchmark is written for "
+                "Colyseus 0.18, which asks for Node 22"
+            )
+        figures = json.loads(done.stdout.splitlines()[-1])
+        results.append(_result(f"Colyseus, {fields}", case, seconds, **figures))
     return results
 
 

@@ -45,12 +45,17 @@ def run(
         say(name)
         rows.append(measure_server(cases[name], seconds))
         rows[-1]["updates_verified"] = encoding.verify(cases[name], min(seconds, 2))
+    servers = []
+    if "20hz" in names:  # Colyseus sends one frame in each patch, so that is the like case
+        say("Colyseus")
+        servers = peers.colyseus_server(cases["20hz"], seconds, folder)
     result = {
         "version": 1,
         "seconds": seconds,
         "scale": scale,
         "cases": rows,
         "peers": others,
+        "peer_servers": servers,
         "encoding_cpu": alone,
         "client": {"cpu_per_frame": client_cpu, "entities_in_view": in_view},
     }

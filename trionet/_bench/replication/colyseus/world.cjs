@@ -1,8 +1,8 @@
-// Colyseus's schema encoder on the workload. Frames come on standard input, 7 doubles an entity.
+// The workload in Colyseus's terms: the state, and who sees what. Poses are 7 doubles an entity.
 const settings = JSON.parse(process.argv[2]);
-const { fields, warmUp, zone, entities, clients, size } = settings;
-const found = require.resolve("@colyseus/schema", { paths: [settings.folder] });
-const { schema, t, Encoder, StateView } = require(found);
+const { fields, zone, entities, size } = settings;
+const load = (name) => require(require.resolve(name, { paths: [settings.folder] }));
+const { schema, t, Encoder } = load("@colyseus/schema");
 
 const step = 65535 / size;
 const kinds = {
@@ -32,32 +32,28 @@ const kinds = {
 const { shape, write } = kinds[fields];
 const Body = schema(Object.fromEntries(Object.entries(shape).map(([k, type]) => [k, t[type]()])), "Body");
 const State = schema({ bodies: t.map(Body).view() }, "State");
-
 Encoder.BUFFER_SIZE = 16 << 20;
-const state = new State();
-const encoder = new Encoder(state);
-const bodies = Array.from({ length: entities }, (_, key) => {
-  const body = new Body();
-  state.bodies.set(String(key), body);
-  return body;
-});
-const viewers = Array.from({ length: clients }, () => ({ view: new StateView(), seen: new Set() }));
-const input = require("fs").readFileSync(0);
-const values = new Float64Array(Uint8Array.from(input).buffer);
-const width = Math.ceil(size / zone) + 3;
-const cellOf = (i) => (Math.floor(values[i] / zone) + 1) * width + Math.floor(values[i + 2] / zone) + 1;
 
-let bytes = 0, updates = 0, start;
-for (let frame = 0; frame < values.length / (7 * entities); frame++) {
-  if (frame === warmUp) [bytes, updates, start] = [0, 0, process.cpuUsage()];
-  const first = frame * entities * 7;
+function populate(state) {
+  return Array.from({ length: entities }, (_, key) => {
+    const body = new Body();
+    state.bodies.set(String(key), body);
+    return body;
+  });
+}
+
+// Writes one frame. Viewer n sees the nine zones around body n. Returns how many bodies all see.
+function update(bodies, viewers, poses) {
+  const width = Math.ceil(size / zone) + 3;
+  const cellOf = (i) => (Math.floor(poses[i] / zone) + 1) * width + Math.floor(poses[i + 2] / zone) + 1;
   const grid = Array.from({ length: width * width }, () => []);
   bodies.forEach((body, key) => {
-    write(body, values, first + key * 7);
-    grid[cellOf(first + key * 7)].push(body);
+    write(body, poses, key * 7);
+    grid[cellOf(key * 7)].push(body);
   });
+  let updates = 0;
   viewers.forEach((viewer, key) => {
-    const centre = cellOf(first + key * 7), near = new Set();
+    const centre = cellOf(key * 7), near = new Set();
     for (const row of [centre - width, centre, centre + width])
       for (let cell = row - 1; cell <= row + 1; cell++) for (const body of grid[cell]) near.add(body);
     for (const body of viewer.seen) if (!near.has(body)) viewer.view.remove(body);
@@ -65,11 +61,12 @@ for (let frame = 0; frame < values.length / (7 * entities); frame++) {
     viewer.seen = near;
     updates += near.size;
   });
-  const place = { offset: 0 };
-  encoder.encode(place);
-  const shared = place.offset;
-  for (const { view } of viewers) bytes += encoder.encodeView(view, shared, place).length;
-  encoder.discardChanges();
+  return updates;
 }
-const { user, system } = process.cpuUsage(start);
-console.log(JSON.stringify({ cpu: (user + system) / 1e6, size: bytes, updates }));
+
+function cpuSince(start) {
+  const { user, system } = process.cpuUsage(start);
+  return (user + system) / 1e6;
+}
+
+module.exports = { settings, load, State, populate, update, cpuSince };
