@@ -2,8 +2,13 @@
 
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from types import ModuleType
 
 PACKAGE = Path(__file__).parent
+
+
+def is_compiled(module: ModuleType) -> bool:
+    return str(module.__file__).endswith(EXTENSION_SUFFIXES[0])
 
 
 def compiled_files() -> list[Path]:

@@ -120,7 +120,7 @@ def test_a_row_holds_the_two_newest_blocks_acked_since_it_was_opened(opened, rou
     plain = [[-1, -1] for _ in rows]
     for acks in rounds:
         for tick, which in sorted(acks, key=lambda ack: ack[0]):
-            table.note_ack(tick, packed(rows[n] for n in which))
+            table.acks += tick, packed(rows[n] for n in which)
             for n in which:
                 if tick > max(opened[n], plain[n][0]):
                     plain[n] = [tick, plain[n][0]]

@@ -34,8 +34,11 @@ SKIP_ORDER = 1
 ID_ORDER = 10
 ORDER_ORDER = 2
 
-_ONE = 1 << 16
-_STEEPEST = 32 * _ONE  # keeps the product within 64 bits
+ORDER_BIAS = 0.2
+"""We choose a lane's order as its numbers' mean length, plus this, rounded down."""
+
+ONE = 1 << 16
+STEEPEST = 32 * ONE  # keeps the product within 64 bits
 
 N = TypeVar("N", int, Ints)
 
@@ -61,6 +64,8 @@ class Jobs(NamedTuple):
     """The chunks to encode. Clients that need the same job share its bytes."""
 
     page: Ints
+    """In rising order."""
+    layout: Ints
     baseline: Ints
     """A block that the client has of the page, as a place in `Block.baselines`."""
     older: Ints
@@ -75,18 +80,18 @@ def history_depth(send_rate: float) -> int:
 
 def slope(ahead: int, span: int) -> int:
     """`ahead / span` in fixed point, so that both ends predict the same on any platform."""
-    return min(ahead * _ONE // span, _STEEPEST)
+    return min(ahead * ONE // span, STEEPEST)
 
 
 def slopes(ahead: Ints | int, span: Ints) -> Ints:
     """`slope` for many, and 0 where the span is."""
-    result: Ints = np.minimum(ahead * _ONE // np.maximum(span, 1), _STEEPEST) * (span > 0)
+    result: Ints = np.minimum(ahead * ONE // np.maximum(span, 1), STEEPEST) * (span > 0)
     return result
 
 
 def along(start: N, difference: N, fraction: N | int) -> N:
     """`start` plus a `slope` of `difference`, rounded."""
-    return start + ((difference * fraction + _ONE // 2) >> 16)
+    return start + ((difference * fraction + ONE // 2) >> 16)
 
 
 def empty_chunk(page: int) -> bytes:

@@ -14,7 +14,7 @@ SCALE = 2047 * math.sqrt(2)
 
 def quantise(quaternions: NDArray[np.float64], out: NDArray[np.int64]) -> None:
     """(n, 4) quaternions of any length but zero, to (4, n) integers."""
-    parts, count = quaternions.T.astype(np.float32, order="C"), len(quaternions)
+    parts, count = quaternions.T.copy(), len(quaternions)
     x, y, z, w = parts * parts
     # Ties go to the later component.
     late = np.maximum(z, w) >= np.maximum(x, y)
@@ -23,7 +23,7 @@ def quantise(quaternions: NDArray[np.float64], out: NDArray[np.int64]) -> None:
     largest = which * np.intp(count) + np.arange(count)
     out[0] = which + (parts.take(largest) < 0).view(np.uint8) * np.uint8(4)
     parts.reshape(-1)[largest] = parts[3].copy()
-    parts[:3] *= SCALE / np.sqrt(x + y + z + w)
+    parts[:3] *= SCALE / np.sqrt((x + y) + (z + w))
     out[1:] = np.rint(parts[:3])
 
 

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from trionet._protocol import snapshot
-from trionet._protocol.bits import varint
+from trionet._protocol.bits import Ints, varint
 from trionet._protocol.chunk import FOREVER, NEVER, Block, empty_chunk
-from trionet._publish.pages import Box, Cell, Directory, Page
+from trionet._publish.pages import Directory, Page, ZoneKey, zone_keys
 from trionet._publish.subscriptions import ROW_SIZE, Rows, Subscriptions, packed, unpacked
 from trionet._publish.transfer import Piece, Transfers
+from trionet._publish.zoning import Zone, ZoneRange
 from trionet._world.record import Record
-from trionet._world.store import Ints
 
 Receipt = tuple[int, bool, tuple[int, ...], Rows]
 """What the client has once a body is acknowledged: the tick, its own section, drops, and pages.
@@ -24,13 +24,13 @@ A plain tuple of plain values, which the garbage collector forgets while it wait
 
 Token = Receipt | Piece[Receipt]
 Bodies = list[tuple[bytes, Token]]
-"""Each datagram's body, and what to pass to `Feed.delivered` when it is acknowledged."""
+"""Each datagram's body, and its receipt for `PlayerState.delivered` or `lost`."""
 
 
 class Feed:
     __slots__ = (
         "_directory", "_distances", "_player", "_row_of", "drops", "own_acked", "rows",
-        "subscriptions", "transfers", "view",
+        "subscriptions", "transfers", "view", "zones",
     )  # fmt: skip
 
     def __init__(
@@ -41,23 +41,25 @@ class Feed:
         self._directory = directory
         self._player = player
         self._row_of: dict[Page, int] = {}
-        self._distances: tuple[Cell, Ints] | None = None
+        self._distances: tuple[Zone, Ints] | None = None
         self.rows: Rows = b""  # in `subscriptions`
         self.drops: dict[int, int] = {}  # pages that left the view, and when
-        self.view: Box | None = None
+        self.view: ZoneRange | None = None
+        self.zones: frozenset[ZoneKey] = frozenset()  # those of `view`
         self.own_acked = NEVER  # the newest block whose own section arrived
 
-    def update_interest(self, view: Box | None, block: Block) -> None:
-        """Follow the pages in `view`, or none at all. Call it for every block."""
-        if view == self.view and (view is None or not self._directory.stirred(view)):
+    def update_interest(self, world: int, view: ZoneRange | None, block: Block) -> None:
+        """Follow the pages in `view`, or none at all."""
+        if view == self.view and self._directory.changed_zones.isdisjoint(self.zones):
             return
-        self.view = view
-        pages = {} if view is None else self._directory.visible(self._player, view)
+        if view is None:
+            self.close(block.tick)
+            return
+        keys = zone_keys(world, view)
+        self.view, self.zones = view, frozenset(keys)
+        pages = self._directory.visible(self._player, view, keys)
         row_of, table = self._row_of, self.subscriptions
-        for page in [page for page in row_of if pages.get(page.number) is not page]:
-            table.close(row := row_of.pop(page))
-            if table.sent[row] != NEVER:
-                self.drops[page.number] = block.tick
+        self._drop([page for page in row_of if pages.get(page.number) is not page], block.tick)
         for number, page in pages.items():
             if page not in row_of:
                 row = row_of[page] = table.open(number, block.previous)
@@ -67,14 +69,11 @@ class Feed:
 
     def close(self, tick: int) -> None:
         """Follow no pages, and have the client drop those that it holds."""
-        for page, row in self._row_of.items():
-            self.subscriptions.close(row)
-            if self.subscriptions.sent[row] != NEVER:
-                self.drops[page.number] = tick
-        self._row_of, self.rows, self.view = {}, b"", None
+        self._drop(list(self._row_of), tick)
+        self.rows, self.view, self.zones, self._distances = b"", None, frozenset(), None
         self.transfers.open = []
 
-    def distances(self, centre: Cell) -> Ints:
+    def distances(self, centre: Zone) -> Ints:
         """How many zones from `centre` each of `rows` is."""
         if self._distances is None or self._distances[0] != centre:
             found = [page.place.distance(centre) for page in self._row_of]
@@ -83,7 +82,8 @@ class Feed:
 
     def rows_of(self, records: Sequence[Record]) -> list[int]:
         """Those of these entities and of their ancestors, without which they have no place."""
-        pages = [page for record in records for one in record.ancestry() for page in one.pages]
+        line = [one for record in records for one in record.ancestry()]
+        pages = [page for one in line for page in (one.page, one.owner_page)]
         return [self._row_of[page] for page in pages if page in self._row_of]
 
     def awaited_since(self, rows: Ints) -> Ints:
@@ -93,25 +93,36 @@ class Feed:
         return np.where(self._directory.entered.take(table.page.take(rows)) > known, known, FOREVER)
 
     def delivered(self, token: Token) -> None:
-        receipt = self.transfers.delivered(token) if isinstance(token, Piece) else token
+        receipt = token if isinstance(token, tuple) else token.delivered()
         if receipt is None:
             return
         tick, own, drops, rows = receipt
-        if rows:
-            self.subscriptions.note_ack(tick, rows)
+        self.subscriptions.acks += tick, rows
         for number in drops:
             if self.drops.get(number, tick + 1) <= tick:
                 del self.drops[number]
         if own and tick > self.own_acked:
             self.own_acked = tick
 
+    def lost(self, token: Token) -> None:
+        if isinstance(token, tuple):
+            self.subscriptions.note_loss(token[0], token[3])
+        else:
+            token.lost()
+
+    def _drop(self, pages: list[Page], tick: int) -> None:
+        for page in pages:
+            self.subscriptions.close(row := self._row_of.pop(page))
+            if self.subscriptions.sent.item(row) != NEVER:
+                self.drops[page.number] = tick
+
 
 class PlayerSnapshot:
-    """What one player gets of one block. `plan.fill` chooses its pages and gives it their bytes."""
+    """What one player gets of one block. `plan.fill` gives it its `rows` and their `chunks`."""
 
     __slots__ = (
-        "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "foremost",
-        "lean", "overdrawn", "own", "rows",
+        "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "lean",
+        "overdrawn", "own", "patience", "priority_entities", "rows",
     )  # fmt: skip
 
     rows: Rows
@@ -122,23 +133,26 @@ class PlayerSnapshot:
         feed: Feed,
         block: Block,
         budget: int,
+        patience: float,
         own: bytes | None,
-        centre: Cell,
-        foremost: Sequence[Record],
+        centre: Zone,
+        priority_entities: Sequence[Record],
     ) -> None:
         self.feed = feed
         self.block = block
-        self.budget = budget
+        self.patience = patience  # ticks after which what has no ack is thought lost
         self.overdrawn = budget == 0  # so it has only the player's own pages
         self.own = own
         self.centre = centre
-        self.foremost = foremost  # entities whose pages go first
+        self.priority_entities = priority_entities  # whose pages go first
         self.flags = snapshot.IDLE if feed.view is None else 0
         if own is not None:
             self.flags |= snapshot.OWN
-            self.budget -= len(own)
-        self.drops = tuple(feed.drops)
-        self.again = feed.transfers.due(block.tick, self.budget) if feed.transfers.open else ()
+            budget -= len(own)
+        self.budget = budget
+        self.drops = tuple(feed.drops) if feed.drops else ()
+        transfers = feed.transfers
+        self.again = transfers.due(block.tick, patience, budget) if transfers.open else ()
         self.lean = False  # whether it has only the block's last frame
 
     @property
@@ -148,7 +162,7 @@ class PlayerSnapshot:
 
     def bodies(self, room: int) -> Bodies:
         """Each of at most `room` bytes."""
-        block, own, items = self.block, self.own, self.chunks
+        block, own, items, flags = self.block, self.own, self.chunks, self.flags
         if self.drops:
             items = [*map(empty_chunk, self.drops), *items]
         if own is not None:
@@ -156,14 +170,15 @@ class PlayerSnapshot:
         elif self.overdrawn and not items:
             return []
         start = block.lean_start if self.lean else block.start
-        body = snapshot.whole(start, self.flags, b"".join(items))
-        if len(body) > room or self.flags & snapshot.PARTIAL:
+        body = (snapshot.whole(start, flags, b"") if flags else start) + b"".join(items)
+        if len(body) > room or flags & snapshot.PARTIAL:
             return [*self.again, *self._split(start, items, room)]
-        return [*self.again, (body, (block.tick, own is not None, self.drops, self.rows))]
+        whole = body, (block.tick, own is not None, self.drops, self.rows)
+        return [*self.again, whole] if self.again else [whole]
 
     def _split(self, start: bytes, items: list[bytes], room: int) -> Bodies:
-        tick = self.block.tick
-        settled = self.feed.awaited_since(unpacked(self.feed.rows)).min(initial=tick)
+        tick, feed = self.block.tick, self.feed
+        settled = feed.awaited_since(unpacked(feed.rows)).min(initial=tick)
         first_row = len(items) - len(self.chunks)
         first_drop = first_row - len(self.drops)
         result: Bodies = []
@@ -174,7 +189,8 @@ class PlayerSnapshot:
             if len(bodies) == 1:
                 result.append((bodies[0], receipt))
             else:
-                result += self.feed.transfers.begin(receipt, bodies, tick)
+                feed.subscriptions.note_pieces(tick, its_rows)
+                result += feed.transfers.begin(receipt, bodies, tick)
         return result
 
 

@@ -1,89 +1,127 @@
-"""One layout's recent blocks: every baseline that a client may name, and who was in which page."""
+"""The recent blocks: every baseline that a client may name, and who was in which page.
+
+An entity has two *seats*, `2 * slot` as everyone gets it and `2 * slot + 1` as its owner does.
+A *stay* is the time for which a seat was in one page.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from trionet._protocol.bits import Ints
 from trionet._protocol.chunk import FOREVER, NEVER
-from trionet._protocol.layout import Layout
-from trionet._world.store import Ints, Store, widened
+from trionet._schema.schema import Schema
+from trionet._world.frames import Frame, FrameBuilder, widened
 
-PAGE, SLOT, ID, SINCE, UNTIL = range(5)
-"""The rows of `History.members`."""
+PAGE, SEAT, ID, SINCE, UNTIL = range(5)
+"""The rows of `History.stays`."""
 
 
 class History:
-    def __init__(self, layout: Layout, store: Store, depth: int) -> None:
-        self.layout = layout
-        self.store = store
-        columns = len(layout.columns)
-        self.frames: list[Ints] = []
-        """(columns, slots) for each frame of the newest block."""
-        self.baselines: Ints = np.zeros((depth, columns, 0), np.int64)
-        """(ring, columns, slots): the last frame of each block."""
+    def __init__(self, schemas: Sequence[Schema], slots: FrameBuilder, depth: int) -> None:
+        self._slots = slots
+        self._private = [
+            [int(numeric.private) for numeric in schema.numerics for _ in range(numeric.width)]
+            for schema in schemas
+        ]
+        self._has_secrets = any(map(any, self._private))
+        self.frames: Ints = np.zeros((1, 0), np.int64)
+        """(frames, places) of the newest block."""
+        self.baselines: Ints = np.zeros((depth, 0), np.int64)
+        """(ring, places): the last frame of each block."""
         self.page_at: Ints = np.zeros((depth, 0), np.int64)
-        """(ring, slots): the page that each entity was in."""
-        self.members: Ints = np.zeros((5, 0), np.int64)
-        """Each stay of an entity in a page, by page, then in the order of joining."""
-        self.touched: Ints = np.zeros(0, np.int64)  # by slot: the last block with a change
-        self.boxes_touched: Ints = np.zeros(0, np.int64)  # the same, for boxes alone
-        self.used_columns: Ints = np.zeros(0, np.int64)  # those that were ever not zero
-        self._unused: Ints = np.arange(columns)
-        self._page_now: Ints = np.zeros(0, np.int64)  # by slot
-        self._stay: Ints = np.zeros(0, np.int64)  # by slot: its place in `members`
-        self._joined: list[tuple[int, int, int, int, int]] = []
-        self._left = False
-        self._newest = 0
+        """(ring, seats): the page that each was in."""
+        self.stays: Ints = np.zeros((5, 0), np.int64)
+        """By page, then in the order of joining."""
+        # These six are by seat.
+        self.place: Ints = np.zeros(0, np.int64)  # where its numbers start in a frame
+        self.touched: Ints = np.zeros(0, np.int64)  # the last block with a change
+        self.boxes_touched: Ints = np.zeros(0, np.int64)  # the last frame in which a box changed
+        self.has_boxes: Ints = np.zeros(0, np.int64)  # 1 if any is not None
+        self._page_now: Ints = np.zeros(0, np.int64)
+        self._stay: Ints = np.zeros(0, np.int64)  # its column in `stays`
+        self._seat_of: Ints = np.zeros(0, np.int64)  # by place: the first seat that has it
+        self._known_slots = 0
+        self._joined: list[int] = []  # new stays, one after another
+        self._left: list[int] = []  # seats
+        self._newest = 0  # in the ring
+        self._last_frame: Ints | None = None
 
-    def reserve(self, slots: int) -> None:
-        if slots > len(self.touched):
-            slots += slots // 4
-            self.baselines = widened(self.baselines, slots)
-            self.page_at = widened(self.page_at, slots, NEVER)
-            self.touched = widened(self.touched, slots, NEVER)
-            self.boxes_touched = widened(self.boxes_touched, slots, NEVER)
-            self._page_now = widened(self._page_now, slots, NEVER)
-            self._stay = widened(self._stay, slots)
+    def begin_block(self, frames: Sequence[Frame]) -> None:
+        """Make room for the entities born in these frames, who must not inherit a slot's past."""
+        if self._known_slots < len(self._slots.by_slot):
+            self._add_slots()
+        if seats := [2 * r.slot + own for frame in frames for r in frame.born for own in (0, 1)]:
+            self.page_at[:, seats] = NEVER
 
-    def forget(self, slot: int) -> None:
-        """The slot has a new entity, which must not inherit the last one's past."""
-        self.page_at[:, slot] = self.boxes_touched[slot] = NEVER
+    def join(self, seat: int, entity_id: int, page: int, tick: int) -> None:
+        self._joined += page, seat, entity_id, tick, FOREVER
+        self._page_now[seat] = page
 
-    def join(self, slot: int, entity_id: int, page: int, tick: int) -> None:
-        self._joined.append((page, slot, entity_id, tick, FOREVER))
-        self._page_now[slot] = page
+    def leave(self, seat: int) -> None:
+        self._left.append(seat)
+        self._page_now[seat] = NEVER
 
-    def leave(self, slot: int, tick: int) -> None:
-        self.members[UNTIL, self._stay[slot]] = tick
-        self._page_now[slot] = NEVER
-        self._left = True
-
-    def add_block(self, frames: list[Ints], tick: int, ring: int, oldest: int) -> Ints:
-        """Take each frame's (store's columns, slots). Returns the page of each changed entity."""
-        if len(frames[0]) != len(self.layout.columns):
-            frames = [frame[self.layout.source_columns] for frame in frames]
-        slots = frames[0].shape[1]
-        before = self.baselines[self._newest, :, :slots]
-        differs = frames[-1] != before
-        for frame in frames[:-1]:
-            differs |= frame != before
-        self.touched[:slots][differs.any(axis=0)] = tick
-        if len(self._unused) and differs[self._unused].any():
-            self._unused = self._unused[~differs[self._unused].any(axis=1)]
-            self.used_columns = np.setdiff1d(np.arange(len(before)), self._unused)
-        self.frames, self._newest = frames, ring
-        self.baselines[ring, :, :slots] = frames[-1]
-        self.page_at[ring] = self._page_now
+    def end_block(self, frames: Sequence[Frame], ring: int, oldest: int) -> Ints:
+        """Store the block. Returns the page of each entity that changed in it."""
+        tick, last = frames[-1].tick, frames[-1].numbers
+        if len(frames) != len(self.frames) or last is not self._last_frame:
+            self._stack(frames)
+            differs = np.logical_or.reduce(self.frames != self.baselines[self._newest, : len(last)])
+            self.touched[self._seat_of[: len(last)][differs]] = tick
+            if self._has_secrets:  # an owner gets what everyone does too
+                np.maximum(self.touched[1::2], self.touched[::2], out=self.touched[1::2])
+            self._last_frame = last if frames[0].numbers is last else None
+        self.baselines[ring, : len(last)], self.page_at[ring] = last, self._page_now
+        self._newest = ring
         if self._joined or self._left:
-            self._sort_members(oldest)
-        pages: Ints = self._page_now[(self.touched == tick) & (self._page_now != NEVER)]
-        return pages
+            self._sort_stays(tick, oldest)
+        pages: Ints = self._page_now[self.touched == tick]
+        return pages.compress(pages != NEVER)
 
-    def _sort_members(self, oldest: int) -> None:
-        members = self.members
+    def _stack(self, frames: Sequence[Frame]) -> None:
+        """Before its spawn, an entity holds its first values, which cost least to send."""
+        self.frames = np.zeros((len(frames), len(frames[-1].numbers)), np.int64)
+        for index, frame in enumerate(frames):
+            self.frames[index, : len(frame.numbers)] = frame.numbers
+            if index and frame.born:
+                places = [
+                    record.place + column
+                    for record in frame.born
+                    for column in range(len(self._private[record.store.number]))
+                ]
+                self.frames[:index, places] = frame.numbers.take(places)
+
+    def _add_slots(self) -> None:
+        slots, first = self._slots, self._known_slots
+        self._known_slots, start = len(slots.by_slot), slots.slot_places[first]
+        seat_of = [
+            2 * slot + private
+            for slot, number in enumerate(slots.slot_types[first:], first)
+            for private in self._private[number]
+        ]
+        places, seats = start + len(seat_of), 2 * self._known_slots
+        if places > len(self._seat_of):
+            self.baselines = widened(self.baselines, places + places // 4)
+            self._seat_of = widened(self._seat_of, places + places // 4)
+        if seats > len(self.place):
+            room = seats + seats // 8 * 2
+            self.page_at = widened(self.page_at, room, NEVER)
+            self.place, self.has_boxes = widened(self.place, room), widened(self.has_boxes, room)
+            self.touched = widened(self.touched, room, NEVER)
+            self.boxes_touched = widened(self.boxes_touched, room, NEVER)
+            self._page_now = widened(self._page_now, room, NEVER)
+            self._stay = widened(self._stay, room)
+        self._seat_of[start:places] = seat_of
+        self.place[2 * first : seats] = np.repeat(slots.slot_places[first:], 2)
+
+    def _sort_stays(self, tick: int, oldest: int) -> None:
+        stays = self.stays
+        stays[UNTIL, self._stay.take(self._left)] = tick
         if self._joined:
-            members = np.concatenate([members, np.array(self._joined, np.int64).T], axis=1)
-        wanted = (members[UNTIL] > oldest).nonzero()[0]
-        order = wanted.take(members[PAGE].take(wanted).argsort(kind="stable"))
-        members = members.take(order, axis=1)
-        present = (members[UNTIL] == FOREVER).nonzero()[0]
-        self._stay[members[SLOT].take(present)] = present
-        self.members, self._joined, self._left = members, [], False
+            stays = np.concatenate([stays, np.array(self._joined).reshape(-1, 5).T], axis=1)
+        wanted = (stays[UNTIL] > oldest).nonzero()[0]
+        stays = stays.take(wanted.take(stays[PAGE].take(wanted).argsort(kind="stable")), axis=1)
+        present = (stays[UNTIL] == FOREVER).nonzero()[0]
+        self._stay[stays[SEAT].take(present)] = present
+        self.stays, self._joined, self._left = stays, [], []

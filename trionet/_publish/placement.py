@@ -1,113 +1,121 @@
 """Keeps each entity in the pages for its zones, as it moves, grows, hides or changes parent."""
 
-import numpy as np
+from collections.abc import Sequence
 
+from trionet._protocol.layout import ABSENT, OWN_BOXES, PARENT, Layout
 from trionet._publish.history import History
-from trionet._publish.pages import Box, Directory, Page, Place
-from trionet._schema.zones import Grid
+from trionet._publish.pages import Directory, Page, Place
+from trionet._publish.zoning import BOUNDS, Zoning
+from trionet._world.frames import Frame, FrameBuilder
 from trionet._world.record import Record
-from trionet._world.store import Ints, Store, widened
 
-_FARTHEST = 2**52
-
-
-class Zoning:
-    """The zones that each entity of one type touches."""
-
-    def __init__(self, store: Store, grid: Grid) -> None:
-        self._store = store
-        self._scale = store.schema.numerics[0].scale
-        self._everywhere = store.schema.everywhere or not any(grid.size)
-        self._axes = grid.axes
-        self._sizes = [size * self._scale or np.inf for size in grid.size]
-        self._steps = np.array(self._sizes)[:, None]
-        self._reach: Ints = np.zeros((2, grid.axes, 0), np.int64)  # less and plus the bounds
-        self._boxes: Ints = np.zeros((2, grid.axes, 0), np.int64)
-        self._bounded = False  # until an entity has bounds, a box's corners are the same
-        self._zoned: Ints | None = None  # the frame that `_boxes` is of
-
-    def reserve(self, slots: int) -> None:
-        if slots > self._boxes.shape[2]:
-            self._reach, self._boxes = widened(self._reach, slots), widened(self._boxes, slots)
-
-    def note_bounds(self, record: Record) -> None:
-        bounds = record.entity.bounds
-        if not self._everywhere and (bounds or self._bounded):
-            steps = [round(min(half * self._scale, _FARTHEST)) for half in bounds or (0,)]
-            self._reach[1, :, record.slot] = steps
-            self._reach[0, :, record.slot] = -self._reach[1, :, record.slot]
-            self._bounded, self._zoned = True, None
-
-    def update(self) -> list[Record]:
-        """Returns the entities whose zones have changed."""
-        frame, slots = self._store.frame, self._store.frame.shape[1]
-        if self._everywhere or frame is self._zoned:
-            return []
-        self._zoned, corners = frame, frame[None, : self._axes]
-        if self._bounded:
-            corners = corners + self._reach[:, :, :slots]
-        boxes = np.floor(corners / self._steps).astype(np.int64)
-        differs = boxes != self._boxes[: len(boxes), :, :slots]
-        moved = differs.reshape(len(boxes) * self._axes, slots).any(axis=0).nonzero()[0]
-        self._boxes[:, :, moved] = boxes.take(moved, axis=2)
-        return [record for slot in moved.tolist() if (record := self._store.by_slot[slot])]
-
-    def where(self, record: Record) -> list[float]:
-        """Its position in zones, as of the last frame and by the arithmetic that places it."""
-        steps = self._store.frame[:, record.slot].tolist()
-        return [x / size for x, size in zip(steps, self._sizes)]  # noqa: B905
-
-    def box(self, record: Record) -> Box | None:
-        if self._everywhere:
-            return None
-        low, high = self._boxes[:, :, record.slot].tolist()
-        return tuple(low), tuple(high)
+BULKY_BOXES = 32
+"""From this many bytes, a change to an entity's boxes counts as a new load for its page."""
 
 
 class Placement:
-    def __init__(self, histories: list[History], grid: Grid) -> None:
-        self.directory = Directory()
-        self._histories = histories
-        self.zonings = {history.store: Zoning(history.store, grid) for history in histories}
-        self.by_store = {
-            store: [history for history in histories if history.store is store]
-            for store in self.zonings
-        }
+    def __init__(
+        self,
+        layouts: Sequence[Layout],
+        slots: FrameBuilder,
+        zoning: Zoning,
+        directory: Directory,
+        history: History,
+    ) -> None:
+        self._slots = slots
+        self._zoning = zoning
+        self._directory = directory
+        self._history = history
+        self._layouts: list[list[Layout]] = []  # by type: everyone's, then perhaps the owner's
+        for layout in layouts:
+            if not layout.for_owner:
+                self._layouts.append([])
+            self._layouts[-1].append(layout)
+        self._hiding: dict[int, Record] = {}  # whose `hidden_from` may have to change
+        self._dead: list[Record] = []  # in their pages for one last block
 
-    def place(self, record: Record, tick: int) -> None:
+    def set_hidden(self, record: Record, hidden: frozenset[int]) -> None:
+        record.hidden = hidden
+        self._hiding[record.id] = record
+
+    def end_frame(self, *, first_of_block: bool) -> None:
+        """A block has one page for an entity, so hidden in one frame is hidden in them all."""
+        for record in self._hiding.values():
+            record.hidden_from = (
+                record.hidden if first_of_block else record.hidden_from | record.hidden
+            )
+
+    def update(self, frames: Sequence[Frame]) -> None:
+        """Bring the pages up to date with a block's frames."""
+        tick, to_place = frames[-1].tick, self._hiding
+        self._hiding = {key: r for key, r in to_place.items() if r.hidden_from != r.hidden}
+        for record in self._dead:
+            self._leave(record, record.page, tick)
+            if record.owner_page is not None:
+                self._leave(record, record.owner_page, tick)
+            self._slots.release(record)
+        self._dead = [record for frame in frames for record in frame.died]
+        self._zoning.begin_block()
+        for frame in frames:
+            for record, boxes in frame.boxes_changed:
+                to_place[record.id] = record
+                self._note_boxes(record, boxes, frame.tick, tick)
+        for record in self._zoning.update():
+            to_place[record.id] = record
+        for record in [record for record in to_place.values() if record.children]:
+            to_place |= {member.id: member for member in record.family()}
+        dying = {record.id for record in self._dead}
+        for record in to_place.values():
+            if record.alive or record.id in dying:
+                self._place(record, tick)
+
+    def _note_boxes(self, record: Record, boxes: list[int], frame: int, block: int) -> None:
+        if ABSENT in boxes or BOUNDS in boxes:
+            self._zoning.note_bounds(record)
+        if PARENT in boxes and record.page is not None:
+            # Its earlier frames may be from under a hidden parent.
+            record.hidden_from |= record.page.place.hidden_from
+            self._hiding[record.id] = record
+        history, plains = self._history, record.past[-1][2]
+        for layout in self._layouts[record.store.number]:
+            if sent := [box for box in boxes if box < OWN_BOXES or box in layout.boxed]:
+                seat = 2 * record.slot + layout.for_owner
+                history.touched[seat], history.boxes_touched[seat] = block, frame
+                history.has_boxes[seat] = any(
+                    plains[box] is not None for box in (*range(OWN_BOXES), *layout.boxed)
+                )
+                page = record.owner_page if layout.for_owner else record.page
+                if page and (ABSENT in sent or sum([record.sizes[n] for n in sent]) >= BULKY_BOXES):
+                    self._directory.loaded[page.number] = block
+
+    def _place(self, record: Record, tick: int) -> None:
         """A child is wherever its root is, and hidden from whomever its ancestors are."""
-        line = record.ancestry()
-        if record.pages and not record.alive:
-            box = record.pages[0].place.box  # those who saw it last are told of its end
+        root, hidden = record, record.hidden_from
+        while root.parent is not None:
+            root = root.parent
+            hidden |= root.hidden_from
+        if record.alive or record.page is None:
+            zones = self._zoning.zones_of(root)
         else:
-            box = self.zonings[line[-1].store].box(line[-1])
-        hidden = record.veil
-        for ancestor in line[1:]:
-            hidden |= ancestor.veil
-        pages = []
-        for number, history in enumerate(self.by_store[record.store]):
-            owner = record.owner if history.layout.for_owner else None
-            if history.layout.for_owner and owner is None:
-                break
-            place = Place(history.layout, box, hidden, owner)
-            page = record.pages[number] if record.pages else None
-            if page is None or page.place != place or not self.directory.still_fits(record, page):
-                if page is not None:
-                    self._leave(record, page, tick)
-                page = self.directory.join(record, place)
-                history.join(record.slot, record.id, page.number, tick)
-                self.directory.changed[page.number] = tick
-                if record.pages:
-                    self.directory.entered[page.number] = tick
-            pages.append(page)
-        record.pages = pages
+            zones = record.page.place.zones  # those who saw it last are told of its end
+        layouts = self._layouts[record.store.number]
+        place = Place(record.world, layouts[0], zones, hidden, None)
+        record.page = self._move(record, record.page, place, tick)
+        if len(layouts) > 1 and record.owner is not None:
+            place = Place(record.world, layouts[1], zones, hidden, record.owner)
+            record.owner_page = self._move(record, record.owner_page, place, tick)
 
-    def remove(self, record: Record, tick: int) -> None:
-        for page in record.pages:
-            self._leave(record, page, tick)
-        record.store.release(record)
+    def _move(self, record: Record, old: Page | None, place: Place, tick: int) -> Page:
+        if old is not None:
+            if old.place == place and self._directory.still_fits(record, old):
+                return old
+            self._leave(record, old, tick)
+        page = self._directory.join(record, place, tick)
+        self._history.join(2 * record.slot + place.layout.for_owner, record.id, page.number, tick)
+        if old is not None:
+            self._directory.entered[page.number] = tick
+        return page
 
     def _leave(self, record: Record, page: Page, tick: int) -> None:
-        self._histories[page.place.layout.index].leave(record.slot, tick)
-        self.directory.leave(record, page, tick)
-        self.directory.changed[page.number] = tick
+        self._history.leave(2 * record.slot + page.place.layout.for_owner)
+        self._directory.leave(record, page, tick)

@@ -17,6 +17,7 @@ from trionet._publish.pages import Page, layout_for
 from trionet._publish.rewind import PastWorld
 from trionet._schema.entity import EntityBase
 from trionet._schema.game import GameSchema
+from trionet._world.cells import struct_of
 from trionet._world.record import Record
 from trionet._world.world import World, state_of
 
@@ -36,9 +37,25 @@ class Publishing(Protocol):
 
 class PlayerState:
     __slots__ = (
-        "_ended", "_game", "_hidden", "_home", "_owned", "_publisher", "_self_id", "_self_id_since",
-        "_shown", "_tidy_at", "feed", "followed", "inputs", "interest", "patience", "position",
-        "serial", "steers", "world",
+        "_ack_delay",
+        "_ended",
+        "_game",
+        "_hidden",
+        "_home",
+        "_publisher",
+        "_self_id",
+        "_self_id_since",
+        "_shown",
+        "_tidy_at",
+        "_world_number",
+        "feed",
+        "followed",
+        "inputs",
+        "interest",
+        "patience",
+        "position",
+        "serial",
+        "world",
     )  # fmt: skip
 
     def __init__(self, publisher: Publishing, serial: int) -> None:
@@ -48,16 +65,16 @@ class PlayerState:
         self.world: World | None = None
         self.patience = 0.2
         """Seconds after which a datagram with no ack is probably lost. The link's to set."""
+        self._ack_delay = game.tick_rate / game.send_rate  # ticks for which one may be deferred
         self.feed = self._new_feed()
         self.interest = Interest(game.grid)
         self.inputs = self._new_inputs()
         self.followed: Record | None = None
-        self.steers = False
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
         self._shown: Record | None = None  # `followed`, as of the last block
         self._ended: tuple[Record, ...] = ()  # what it was until despawned, for one block more
-        self._home: list[Page] | None = None  # its pages then, if they tell which zone it is in
-        self._owned: dict[int, Record] = {}
+        self._home: Page | None = None  # its page then, if that tells which zone it is in
+        self._world_number = 0
         self._hidden: dict[int, Record] = {}
         self._tidy_at = _TIDY_FROM
         self._self_id: int | None = None
@@ -66,18 +83,18 @@ class PlayerState:
     def enter(self, world: World) -> None:
         self.leave()
         self.world, self.inputs = world, self._new_inputs()
+        self._world_number = state_of(world).number
         self._publisher.players[self] = None
 
     def leave(self) -> None:
         """Despawn what this player owns. It may then enter another world."""
         if self.world is None:
             return
-        for record in self._owned.values():
-            self.world.despawn(record.entity)
+        self._follow(None)
+        state_of(self.world).despawn_all_of(self.serial)
         for record in list(self._hidden.values()):
             self._set_hidden(record, False)
-        self._owned.clear()
-        self.world = self.followed = self.position = self._shown = self._home = None
+        self.world = self.position = self._shown = None
         self._ended, self.interest = (), Interest(self._game.grid)
         self.feed.close(self._publisher.blocks.tick)
         del self._publisher.players[self]
@@ -111,11 +128,7 @@ class PlayerState:
     def spawn(self, entity: E) -> E:
         if self.world is None:
             raise UsageError("this connection has ended, so it cannot own an entity")
-        state = state_of(self.world)
-        live = state.spawn(entity, self.serial)
-        self._owned[live.id] = state.record(live)
-        self._tidy()
-        return live
+        return state_of(self.world).spawn(entity, self.serial)
 
     def follow(
         self,
@@ -131,7 +144,9 @@ class PlayerState:
         if game.zoned and schema.axes != game.grid.axes:
             raise UsageError(f"cannot follow {record.name}: the zones are {game.grid.axes}D")
         self._set_radius(radius)
-        self.followed, self.steers = record, owns if steer is None else steer
+        self._follow(record)
+        if owns if steer is None else steer:
+            record.drivers += (self.serial,)
         if steer and not owns and schema.public_defaults:
             return f"steers {record.name} without owning it, so cannot read its owner-only fields"
         return None
@@ -141,11 +156,17 @@ class PlayerState:
         if not all(map(math.isfinite, point)) or (self._game.zoned and len(point) != grid.axes):
             raise UsageError(f"a position is {grid.axes} finite numbers, not {position!r}")
         self._set_radius(radius)
-        self.followed = None
-        self.position = [point[axis] / size if size else 0.0 for axis, size in enumerate(grid.size)]
+        self._follow(None)
+        self.position = [point[axis] / size for axis, size in enumerate(grid.size) if size]
 
     def unfollow(self) -> None:
-        self.followed = self.position = None
+        self._follow(None)
+        self.position = None
+
+    def stop_steering(self) -> None:
+        """The driver before this one, if it still follows the entity, has it back."""
+        if (record := self.followed) is not None:
+            record.drivers = tuple([serial for serial in record.drivers if serial != self.serial])
 
     def hide(self, entity: EntityBase) -> None:
         if self.world is not None:
@@ -161,7 +182,8 @@ class PlayerState:
             raise UsageError("rewind needs a Game with an input type: inputs say what was seen")
         blocks = self._publisher.blocks
         tick = self._publisher.input_tick - min(self.inputs.current.lag, blocks.rewind_ticks)
-        return PastWorld(blocks, tick, self.serial, self.feed.view)
+        world = None if self.world is None else state_of(self.world)
+        return PastWorld(blocks, world, tick, self.serial, self.feed.view)
 
     def receive_input_untrusted(self, body: bytes, server_time: float) -> None:
         """Raises only `MalformedError`. A game with no input type ignores it."""
@@ -174,6 +196,11 @@ class PlayerState:
 
     def lost(self, receipt: Token) -> None:
         """The link has given up on the body that came with this receipt."""
+        self.feed.lost(receipt)
+
+    def _follow(self, record: Record | None) -> None:
+        self.stop_steering()
+        self.followed, self._home = record, None
 
     def _new_feed(self) -> Feed:
         blocks = self._publisher.blocks
@@ -190,17 +217,17 @@ class PlayerState:
     def _set_hidden(self, record: Record, hidden: bool) -> None:
         if hidden:
             self._hidden[record.id] = record
-            self._publisher.blocks.set_hidden(record, record.hidden | {self.serial})
+            self._publisher.blocks.placement.set_hidden(record, record.hidden | {self.serial})
             self._tidy()
         elif self._hidden.pop(record.id, None):
-            self._publisher.blocks.set_hidden(record, record.hidden - {self.serial})
+            self._publisher.blocks.placement.set_hidden(record, record.hidden - {self.serial})
 
     def advance(self, tick: int) -> None:
         """Take this tick's input, and move the player's entity by it."""
         assert self.inputs is not None
         self.inputs.advance(tick)
         step, followed = self._game.step, self.followed
-        if step is not None and self.steers and followed is not None and followed.alive:
+        if step is not None and followed is not None and followed.alive and self._drives(followed):
             result = step(followed.entity, self.inputs.current.input, 1 / self._game.tick_rate)
             if isinstance(result, EntityBase) and result is not followed.entity:
                 raise UsageError("step must assign to its entity's fields, not return a new entity")
@@ -208,8 +235,8 @@ class PlayerState:
     def update_interest(self, block: Block) -> None:
         """Call it straight after the cut. A view taken later could see what was hidden since."""
         followed = self.followed
-        if followed and followed.pages is self._home and self.position and self.interest.settled:
-            self.feed.update_interest(self.feed.view, block)  # a new place is a new list
+        if followed and self._home and followed.page is self._home and followed.alive:
+            self.feed.update_interest(self._world_number, self.feed.view, block)
             return
         self._home = None
         if self._shown is not None and not self._shown.alive:
@@ -217,17 +244,18 @@ class PlayerState:
         if followed is not None and not followed.alive:
             followed = None
         if followed is not None:
-            self.position = self._publisher.blocks.where(followed)
-            place = followed.pages[0].place
-            if not place.admits(self.serial):
+            self.position = self._publisher.blocks.zoning.where(followed.ancestry()[-1])
+            if not followed.page.place.admits(self.serial):
                 followed = None
-            elif place.box is not None and place.box[0] == place.box[1]:
-                self._home = followed.pages
         view = None
         if self.position is not None:
             view = self.interest.view(self.position, block.tick / self._game.tick_rate)
+        if followed is not None and self.interest.holds_until == math.inf:
+            zones = followed.page.place.zones
+            if not self.position or (zones is not None and zones[0] == zones[1]):
+                self._home = followed.page
         self._shown = followed
-        self.feed.update_interest(view, block)
+        self.feed.update_interest(self._world_number, view, block)
 
     def snapshot(self, block: Block, budget: int | None) -> PlayerSnapshot | None:
         """Yet to be filled. None if there is nothing to say, or no budget to say it.
@@ -235,21 +263,26 @@ class PlayerState:
         A budget of 0 is for the player's own entity alone.
         """
         followed = self._shown if self._shown is not None and self._shown.alive else None
-        foremost = (*self._ended, followed) if followed else self._ended
+        first = (*self._ended, followed) if followed else self._ended
         self._ended = ()
-        if budget is None or (budget == 0 and not foremost):
+        if budget is None or (budget == 0 and not first):
             return None
         feed, own = self.feed, self._own(followed, block.tick)
         if feed.view is None and own is None and not feed.drops:
             return None
-        return PlayerSnapshot(feed, block, budget, own, self.interest.cell, foremost)
+        patience = self.patience * self._game.tick_rate + self._ack_delay
+        return PlayerSnapshot(feed, block, budget, patience, own, self.interest.cell, first)
+
+    def _drives(self, record: Record) -> bool:
+        drivers = record.drivers
+        return len(drivers) > 0 and drivers[-1] == self.serial
 
     def _own(self, followed: Record | None, tick: int) -> bytes | None:
         self_id = followed.id if followed else None
         if self_id != self._self_id:
             self._self_id, self._self_id_since = self_id, tick
         exact = None
-        if followed is not None and self.steers and self._game.step is not None:
+        if followed is not None and self._game.step is not None and self._drives(followed):
             exact = exact_floats(followed, layout_for(followed, self.serial))
         report = self.inputs.take_report() if self.inputs else None
         if exact or report or self.feed.own_acked < self._self_id_since:
@@ -258,16 +291,16 @@ class PlayerState:
 
     def _tidy(self) -> None:
         """Forget despawned entities, so that a long game of bullets does not grow."""
-        if len(self._owned) + len(self._hidden) > self._tidy_at:
-            self._owned = {key: record for key, record in self._owned.items() if record.alive}
+        if len(self._hidden) > self._tidy_at:
             self._hidden = {key: record for key, record in self._hidden.items() if record.alive}
-            self._tidy_at = 2 * (len(self._owned) + len(self._hidden)) + _TIDY_FROM
+            self._tidy_at = 2 * len(self._hidden) + _TIDY_FROM
 
 
 def exact_floats(record: Record, layout: Layout) -> tuple[float, ...]:
     """As of the last frame."""
     floats: list[float] = []
-    for numeric, _ in layout.fields:
-        if numeric.smooth:
-            floats += record.store.saved[numeric.name][record.row : record.row + 1].ravel().tolist()
+    for numeric, cells in zip(layout.schema.numerics, record.store.saved_fields, strict=True):
+        if numeric.smooth and (layout.for_owner or not numeric.private):
+            struct = struct_of(numeric)
+            floats += struct.unpack_from(cells, record.row * struct.size)
     return tuple(map(shortest, floats))

@@ -8,8 +8,9 @@ from trionet._publish.blocks import Blocks
 from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
 from trionet._schema.game import GameSchema
-from trionet._world.state import OnBadValue
-from trionet._world.world import World
+from trionet._world.quantise import OnBadValue
+from trionet._world.state import Worlds, WorldState
+from trionet._world.world import World, state_of
 
 
 class Publisher:
@@ -19,19 +20,19 @@ class Publisher:
         self, schema: GameSchema, on_bad_value: OnBadValue, rewind_ticks: float = 0
     ) -> None:
         self.schema = schema
-        self.blocks = Blocks(schema, on_bad_value, rewind_ticks)
+        self._worlds = Worlds(schema.entities, on_bad_value)
+        self.blocks = Blocks(schema, self._worlds.frames, rewind_ticks)
         self.players: dict[PlayerState, None] = {}  # those in a world, in the order of entering
         self.input_tick = 0
 
     def open_world(self) -> World:
-        return World(self.blocks.world)
+        return World(WorldState(self._worlds))
 
     def close_world(self, world: World) -> None:
         """Its players leave it, and its entities are despawned."""
         for player in [player for player in self.players if player.world is world]:
             player.leave()
-        for entity in world.values():
-            world.despawn(entity)
+        state_of(world).close()
 
     def advance(self, tick: int, on_error: Callable[[PlayerState], object]) -> None:
         """Give every player its input for `tick`, and run the game's `step`.
@@ -45,7 +46,7 @@ class Publisher:
             try:
                 player.advance(tick)
             except Exception:
-                player.steers = False
+                player.stop_steering()
                 on_error(player)
 
     def commit(self, tick: int) -> None:
@@ -72,5 +73,6 @@ class Publisher:
         Call it before the next commit. A budget of None is for nothing at all.
         """
         shares = [p.snapshot(block, budget) for p, budget in zip(players, budgets, strict=True)]
-        plan.fill(self.blocks, block, [share for share in shares if share is not None])
+        if wanted := [share for share in shares if share is not None]:
+            plan.fill(self.blocks, block, wanted)
         return shares

@@ -7,44 +7,49 @@ from typing import Any
 
 from trionet._protocol.layout import ABSENT, PARENT, is_jump
 from trionet._publish.blocks import Blocks
-from trionet._publish.pages import Box, layout_for
+from trionet._publish.pages import layout_for, zone_keys
+from trionet._publish.zoning import ZoneRange
+from trionet._world.frames import Frame
 from trionet._world.record import Record
-from trionet._world.state import WorldFrame
+from trionet._world.state import WorldState
 
 
 class PastWorld(Mapping[int, Any]):
     """Read-only entities by id, each built when it is asked for."""
 
-    def __init__(self, blocks: Blocks, tick: float, player: int, view: Box | None) -> None:
+    def __init__(
+        self,
+        blocks: Blocks,
+        world: WorldState | None,
+        tick: float,
+        player: int,
+        view: ZoneRange | None,
+    ) -> None:
         frames = list(blocks.recent)
         index = max(bisect_right(frames, tick, key=lambda frame: frame.tick) - 1, 0)
         self._frames = frames[index : index + 2]
         self._tick = tick
         self._player = player
         self._records: dict[int, Record] = {}
-        if view is None or not frames:
+        if world is None or view is None or not frames:
             return
-        pages = blocks.directory.visible(player, view)
-        living = blocks.world.records
+        pages = blocks.directory.visible(player, view, zone_keys(world.number, view))
+        living = world.records
         nearby = [living[key] for page in pages.values() for key in page.weights if key in living]
         dead = [record for frame in frames[index + 1 :] for record in frame.died]
-        dead += blocks.world.died
+        dead = [record for record in dead + blocks.frames.died if record.world == world.number]
         for record in dead:
-            if (
-                record.pages
-                and (place := record.pages[0].place).admits(player)
-                and place.touches(view)
-            ):
+            if record.page and record.page.place.admits(player) and record.page.place.touches(view):
                 nearby.append(record)
         then = frames[index].tick
         everyone = ChainMap(living, {record.id: record for record in dead})
         for record in nearby:
-            if record.box_at(ABSENT, then) is None:
+            if record.boxes_at(then)[ABSENT] is None:
                 # With its parents of that moment, wherever they are now: they give it its place.
                 line = [record]
-                while (parent := line[-1].box_at(PARENT, then)) is not None:
+                while (parent := line[-1].boxes_at(then)[PARENT]) is not None:
                     line.append(everyone[parent])
-                if all(member.pages for member in line):
+                if all(member.page for member in line):
                     self._records |= {member.id: member for member in line}
 
     def __iter__(self) -> Iterator[int]:
@@ -57,8 +62,8 @@ class PastWorld(Mapping[int, Any]):
         record = self._records[entity_id]
         layout = layout_for(record, self._player)
 
-        def values(frame: WorldFrame, boxes: tuple[Any, ...]) -> dict[str, Any]:
-            row = frame.numbers[record.store][layout.source_columns, record.slot]
+        def values(frame: Frame, boxes: tuple[Any, ...]) -> dict[str, Any]:
+            row = frame.numbers[record.place :].take(layout.source_columns)
             return layout.values(entity_id, tuple(row.tolist()), boxes)
 
         first, last = self._frames[0], self._frames[-1]

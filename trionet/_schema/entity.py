@@ -36,6 +36,11 @@ class EntityBase(BaseModel):
         if everywhere is not None:
             cls._everywhere = everywhere
 
+    @classmethod
+    def __subclasses__(cls) -> list[Any]:
+        """The game's own, without those that a server makes for its live entities."""
+        return [sub for sub in type.__subclasses__(cls) if "__record__" not in vars(sub)]
+
     if not TYPE_CHECKING:  # a visible __setattr__ would stop type checkers from seeing typos
 
         def __setattr__(self, name: str, value: Any) -> None:

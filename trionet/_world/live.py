@@ -1,7 +1,8 @@
 """The server's live entity: the game's own class, with its fields kept in the world."""
 
+from abc import ABCMeta
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any
 
@@ -9,22 +10,25 @@ import numpy as np
 
 from trionet._protocol.layout import OWN_BOXES
 from trionet._schema.entity import EntityBase
-from trionet._schema.schema import Schema
+from trionet._schema.schema import Numeric, Schema
+from trionet._world.cells import struct_of
 from trionet._world.record import Record
+
+Setter = Callable[[Record, Any], None]
 
 _set = object.__setattr__
 _CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)
 _CONSTRUCTORS = ("model_construct", "model_validate", "model_validate_json")
 
 
-def values_of(record: Record) -> dict[str, Any]:
+def values_of(entity: Any) -> dict[str, Any]:
     """Every field as it is now, or as it was at despawn."""
-    return {name: getattr(record.entity, name) for name in record.store.schema.cls.model_fields}
+    return {name: getattr(entity, name) for name in entity.__record__.store.schema.cls.model_fields}
 
 
-def copy_of(record: Record) -> EntityBase:
-    entity = record.store.schema.writable(values_of(record))
-    _set(entity, "__pydantic_private__", _private_copy(record.entity))
+def copy_of(live: Any) -> EntityBase:
+    entity: EntityBase = live.__record__.store.schema.writable(values_of(live))
+    _set(entity, "__pydantic_private__", _private_copy(live))
     return entity
 
 
@@ -41,66 +45,85 @@ def record_of(entity: object) -> Record | None:
     return record
 
 
-def live_class(
-    schema: Schema, assign: Callable[[Record, str, Any], None], teleport: Callable[[Any, Any], None]
-) -> type[EntityBase]:
-    """A subclass of the game's class, so that its methods and `isinstance` work."""
-    cls = schema.cls
-    fields = frozenset(cls.model_fields)
+class _Unregistered:
+    """As a first base, it keeps the game's `__init_subclass__` from hearing of a live class."""
 
-    def set_attribute(self: Any, name: str, value: Any) -> None:
-        if name in fields:
-            assign(self.__record__, name, value)
-        else:
-            cls.__setattr__(self, name, value)
+    __slots__ = ()
 
-    def equals(self: Any, other: object) -> bool:
-        return self is other or (record_of(other) is None and copy_of(self.__record__) == other)
-
-    namespace = {
-        "__module__": cls.__module__,
-        "__qualname__": cls.__qualname__,
-        "__slots__": ("__record__",),
-        # pydantic's repr and model_dump read this.
-        "__dict__": property(lambda self: values_of(self.__record__)),
-        # So that `type(entity)` makes what the game's class would.
-        "__new__": lambda _, *args, **fields: cls(*args, **fields),
-        **{name: staticmethod(getattr(cls, name)) for name in _CONSTRUCTORS},
-        "__setattr__": set_attribute,
-        "__teleport__": lambda self, position: teleport(self, position),
-        "__eq__": equals,
-        "__hash__": lambda self: hash(self.__record__.id),
-        "__reduce_ex__": lambda self, protocol: (copy, (copy_of(self.__record__),)),
-        "__copy__": lambda self: copy_of(self.__record__),
-        "__deepcopy__": lambda self, memo=None: copy_of(self.__record__),
-    }
-    metaclass: Any = type(cls)
-    live: type[EntityBase] = metaclass(cls.__name__, (cls,), namespace)
-    type.__setattr__(live, "id", property(lambda self: self.__record__.id))
-    for numeric in schema.numerics:
-        type.__setattr__(live, numeric.name, _numeric_property(numeric.name))
-    for number, boxed in enumerate(schema.boxed, OWN_BOXES):
-        type.__setattr__(live, boxed.name, _boxed_property(number))
-    return live
+    def __init_subclass__(cls) -> None:
+        pass
 
 
-def bring_to_life(live: type[EntityBase], record: Record, original: EntityBase) -> EntityBase:
-    entity = object.__new__(live)
-    _set(entity, "__record__", record)
-    _set(entity, "__pydantic_fields_set__", set(live.model_fields))
-    _set(entity, "__pydantic_extra__", None)
-    _set(entity, "__pydantic_private__", _private_copy(original))
-    return entity
+class LiveType:
+    """Makes one type's live entities.
+
+    Their class is a subclass of the game's, so that its methods and `isinstance` work.
+    """
+
+    def __init__(self, schema: Schema, setters: Mapping[str, Setter], teleport: Setter) -> None:
+        cls = schema.cls
+        self._assigned = set(cls.model_fields)
+
+        def set_attribute(self: Any, name: str, value: Any) -> None:
+            if name in setters:
+                setters[name](self.__record__, value)
+            else:
+                cls.__setattr__(self, name, value)
+
+        def equals(self: Any, other: object) -> bool:
+            return self is other or (record_of(other) is None and copy_of(self) == other)
+
+        namespace = {
+            "__module__": cls.__module__,
+            "__qualname__": cls.__qualname__,
+            "__doc__": cls.__doc__,
+            "__slots__": ("__record__",),
+            "__class__": property(lambda _: cls),
+            # pydantic's repr and model_dump read this.
+            "__dict__": property(values_of),
+            # So that `type(entity)` makes what the game's class would.
+            "__new__": lambda _, *args, **fields: cls(*args, **fields),
+            **{name: staticmethod(getattr(cls, name)) for name in _CONSTRUCTORS},
+            "__setattr__": set_attribute,
+            "__teleport__": lambda self, position: teleport(self.__record__, position),
+            "__eq__": equals,
+            "__hash__": lambda self: hash(self.__record__.id),
+            "__reduce_ex__": lambda self, protocol: (copy, (copy_of(self),)),
+            "__copy__": lambda self: copy_of(self),
+            "__deepcopy__": lambda self, memo=None: copy_of(self),
+            "id": property(lambda self: self.__record__.id),
+        }
+        for field, numeric in enumerate(schema.numerics):
+            namespace[numeric.name] = _numeric_property(field, numeric)
+        for number, boxed in enumerate(schema.boxed, OWN_BOXES):
+            namespace[boxed.name] = _boxed_property(number)
+        # Past pydantic's metaclass and the game's own, and so past their hooks and registries.
+        self.cls: Any = ABCMeta.__new__(type(cls), cls.__name__, (_Unregistered, cls), namespace)
+
+    def bring_to_life(self, record: Record, original: EntityBase) -> Any:
+        entity = object.__new__(self.cls)
+        _set(entity, "__record__", record)
+        _set(entity, "__pydantic_fields_set__", self._assigned)
+        _set(entity, "__pydantic_extra__", None)
+        _set(entity, "__pydantic_private__", _private_copy(original))
+        return entity
 
 
-def _numeric_property(name: str) -> property:
-    def read(self: Any) -> Any:
+def _numeric_property(field: int, numeric: Numeric) -> property:
+    unpack, size, members = struct_of(numeric).unpack_from, struct_of(numeric).size, numeric.members
+
+    def read_vector(self: Any) -> Any:
         record = self.__record__
-        if record.last_values is not None:
-            return record.last_values[name]
-        return record.store.read(record.store.numerics[name], record.row)
+        return unpack(record.fields[field], record.row * size)
 
-    return property(read)
+    def read_scalar(self: Any) -> Any:
+        record = self.__record__
+        return unpack(record.fields[field], record.row * size)[0]
+
+    def read_enum(self: Any) -> Any:
+        return members.get(value := read_scalar(self), value)
+
+    return property(read_vector if numeric.shape else read_enum if members else read_scalar)
 
 
 def _boxed_property(number: int) -> property:

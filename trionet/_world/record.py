@@ -1,58 +1,55 @@
-"""What the server keeps about one entity, besides its numbers."""
+"""What the server keeps about one entity, besides its numbers.
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+It is mostly tuples of plain values, which the garbage collector stops looking at.
+"""
 
-if TYPE_CHECKING:
-    from trionet._world.store import Store
+from collections.abc import Sequence
+from typing import Any
 
+from trionet._protocol.chunk import NEVER
+from trionet._protocol.layout import ABSENT, OWN_BOXES, Boxes
+from trionet._world.store import Store
 
-class Change(NamedTuple):
-    tick: int
-    value: Any
-    plain: Any
+Version = tuple[int, Boxes, Boxes, tuple[int, ...]]
+"""An entity's boxes from a tick on: that tick, values, wire forms, and when each last changed."""
+
+NOBODY: frozenset[int] = frozenset()
 
 
 class Record:
     __slots__ = (
-        "boxes",
-        "children",
-        "entity",
-        "hidden",
-        "id",
-        "last_values",
-        "owner",
-        "pages",
-        "parent",
-        "past",
-        "row",
-        "sizes",
-        "slot",
-        "store",
-        "unsaved",
-        "veil",
-    )
+        "alive", "boxes", "children", "drivers", "entity", "fields", "hidden", "hidden_from", "id",
+        "owner", "owner_page", "page", "parent", "past", "peers", "place", "plains", "row", "sizes",
+        "slot", "store", "world",
+    )  # fmt: skip
 
-    def __init__(self, entity_id: int, store: "Store", owner: int | None, boxes: int) -> None:
+    def __init__(
+        self, entity_id: int, store: Store, world: int, peers: "dict[int, Record]"
+    ) -> None:
         self.id = entity_id
         self.store = store
-        self.owner = owner
+        self.world = world  # its number
+        self.peers = peers  # that world's living entities, by id
+        self.alive = True
         self.entity: Any = None
-        self.row = 0  # in the game's columns, which stay dense
-        self.slot = 0  # in frames and history; stable while anyone may need it
-        self.last_values: dict[str, Any] | None = None  # set at despawn
+        self.fields: Sequence[memoryview | bytes] = store.fields  # after despawn, a copy of its own
+        self.row = 0  # in `fields`. A store's rows stay dense
+        self.slot = 0  # in history; stable while anyone may need it
+        self.place = 0  # where its numbers start in a frame
         self.parent: Record | None = None
         self.children: dict[int, Record] = {}
-        self.hidden: frozenset[int] = frozenset()  # from these players
-        self.veil: frozenset[int] = frozenset()  # all who were in `hidden` in a frame of this block
-        self.pages: list[Any] = []
-        self.boxes: list[Any] = [None] * boxes
-        self.sizes = [0] * boxes  # encoded, in bytes
-        self.unsaved: dict[int, Any] = {}  # plain values of boxes set since the last frame
-        self.past: dict[int, list[Change]] = {}  # by box, oldest first
-
-    @property
-    def alive(self) -> bool:
-        return self.last_values is None
+        count = OWN_BOXES + len(store.schema.boxed)
+        self.boxes: Boxes = (None,) * count
+        self.plains = self.boxes  # their wire forms
+        self.sizes = (0,) * count  # encoded, in bytes
+        self.past: tuple[Version, ...] = ()  # oldest first
+        # Players go by their serial numbers.
+        self.owner: int | None = None
+        self.drivers: tuple[int, ...] = ()  # who asked to steer it. Only the last one does
+        self.hidden = NOBODY
+        self.hidden_from = NOBODY  # all who were in `hidden` in a frame of this block
+        self.page: Any = None  # the publisher's
+        self.owner_page: Any = None
 
     @property
     def name(self) -> str:
@@ -72,27 +69,44 @@ class Record:
             family += member.children.values()
         return family
 
-    def set_box(self, number: int, value: Any, plain: Any) -> None:
-        self.boxes[number] = value
-        self.unsaved[number] = plain
+    def set_box(self, number: int, value: Any, plain: Any, size: int = 0) -> None:
+        self.boxes = _replaced(self.boxes, number, value)
+        self.plains = _replaced(self.plains, number, plain)
+        self.sizes = _replaced(self.sizes, number, size)
 
     def save_boxes(self, tick: int, forget_before: int) -> list[int]:
-        """Date the boxes set since the last frame. Returns those that really changed."""
-        changed = []
-        for number, plain in self.unsaved.items():
-            past = self.past.get(number)
-            if plain == (past[-1].plain if past else None):
-                continue
-            past = self.past.setdefault(number, [])
-            past.append(Change(tick, self.boxes[number], plain))
-            while len(past) > 1 and past[1].tick <= forget_before:
-                del past[0]
-            changed.append(number)
-        self.unsaved.clear()
+        """Date the boxes as they are now. Returns those that changed since the last frame."""
+        past = self.past or (self._unborn(),)
+        _, boxes, plains, dates = past[-1]
+        if self.alive:
+            boxes, new = self.boxes, self.plains
+        else:  # what was assigned in its last tick is in no frame
+            boxes, new = _replaced(boxes, ABSENT, True), _replaced(plains, ABSENT, True)
+        changed = [number for number, plain in enumerate(new) if plain != plains[number]]
+        for number in changed:
+            dates = _replaced(dates, number, tick)
+        if changed:
+            while len(past) > 1 and past[1][0] <= forget_before:
+                past = past[1:]
+            self.past = (*past, (tick, boxes, new, dates))
         return changed
 
-    def box_at(self, number: int, tick: int) -> Any:
-        return next((c.value for c in reversed(self.past.get(number, ())) if c.tick <= tick), None)
+    def boxes_at(self, tick: int) -> Boxes:
+        for since, boxes, _, _ in reversed(self.past):
+            if since <= tick:
+                return boxes
+        return self._unborn()[1]
 
-    def boxes_at(self, tick: int) -> tuple[Any, ...]:
-        return tuple([self.box_at(number, tick) for number in range(len(self.boxes))])
+    def _unborn(self) -> Version:
+        count = len(self.boxes)
+        if count not in _UNBORN:
+            absent = _replaced((None,) * count, ABSENT, True)
+            _UNBORN[count] = NEVER, absent, absent, (NEVER,) * count
+        return _UNBORN[count]
+
+
+_UNBORN: dict[int, Version] = {}
+
+
+def _replaced(items: tuple[Any, ...], index: int, item: Any) -> tuple[Any, ...]:
+    return (*items[:index], item, *items[index + 1 :])

@@ -27,7 +27,7 @@ class Table:
             field: array.view(_Column).lend(views, f"{name}.{field}")
             for field, array in columns.items()
         }
-        self.__dict__.update(ids=ids, _name=name, _columns=lent, _views=views, _expired=False)
+        self.__dict__.update(lent, ids=ids, _name=name, _columns=lent, _views=views)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -40,15 +40,13 @@ class Table:
                 f"the {self._name} table has no column {name!r}, only the numeric fields: "
                 + ", ".join(self._columns)
             )
-        if self._expired:
-            raise UsageError(_EXPIRED)
-        return self._columns[name]
+        raise UsageError(_EXPIRED)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        column = self.ids if name == "ids" else self.__getattr__(name)
+        column = getattr(self, name)
         if value is column:
             return
-        if isinstance(column, _Column):
+        if column.dtype.kind != "f" and name != "ids":
             column.check(value)
         try:
             # Unlike plain assignment, this refuses to turn 0.5 or NaN into an integer.
@@ -57,7 +55,8 @@ class Table:
             raise UsageError(f"{self._name}.{name}: {error}") from None
 
     def _expire(self) -> None:
-        self.__dict__["_expired"] = True
+        for name in self._columns:
+            del self.__dict__[name]
         for view in list(self._views.values()):
             view.flags.writeable = False
 

@@ -39,15 +39,15 @@ class World(Mapping[int, Any]):
 
     def despawn(self, entity: EntityBase) -> None:
         """Remove a live entity and its children. Removing it again does nothing."""
-        self._state.despawn(entity)
+        self._state.despawn(self._state.record(entity, alive=False))
 
     def teleport(self, entity: EntityBase, position: Sequence[float]) -> None:
         """Move a live entity so that players see it jump, and never in between."""
-        self._state.teleport(entity, position)
+        self._state.teleport(self._state.record(entity), position)
 
     def table(self, cls: type[EntityBase]) -> Table:
         """Every entity of exactly this type, as writable numpy columns."""
-        return self._state.table(cls)
+        return self._state.store(cls).table()
 
 
 def state_of(world: World) -> WorldState:

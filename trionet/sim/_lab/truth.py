@@ -50,26 +50,26 @@ def picture_of(view: Mapping[int, Any], time: float, without: int | None) -> Pic
 
 class Truth:
     def __init__(self, world: World) -> None:
-        self._stores = list(state_of(world).stores.values())
+        self._stores = state_of(world).stores
         self._records = state_of(world).records
         self._times: deque[float] = deque()
         self._frames: deque[_Frame] = deque()
         self._tables: list[object] = []
+        self._columns: list[Floats] = [np.zeros((0, 1))]
         self._order = self._ids = np.zeros(0, np.int64)
         self._cuts: dict[int, object] = {}
         self.newest = -math.inf
 
     def capture(self, tick: Tick) -> None:
         """Keep the frame that the server has just committed."""
-        if not self._stores:
-            return
-        tables = [store.table() for store in self._stores]
+        tables = [store.table() for store in self._stores.values() if store.ids]
         if tables != self._tables:  # something spawned or despawned
             self._tables = list(tables)
-            ids = np.concatenate([table.ids for table in tables])
+            self._columns = [np.asarray(table.position) for table in tables] or [np.zeros((0, 1))]
+            ids = np.concatenate([table.ids for table in tables] or [self._ids[:0]])
             self._order = np.argsort(ids)
             self._ids = ids[self._order]
-        positions = np.concatenate([table.position for table in tables]).take(self._order, axis=0)
+        positions = np.concatenate(self._columns).take(self._order, axis=0)
         cuts: dict[int, object] = {
             record.id: (record.boxes[TELEPORTS], record.parent)
             for record in self._records.values()
@@ -124,7 +124,8 @@ def _find(known: Ids, wanted: Ids) -> tuple[NDArray[np.intp], NDArray[np.bool_]]
 def checksums(world: World) -> dict[str, int]:
     """A checksum of each field of each entity type, by which two runs' worlds are compared."""
     sums = {}
-    for store in state_of(world).stores.values():
+    state = state_of(world)
+    for store in sorted(state.stores.values(), key=lambda store: store.number):
         schema, table = store.schema, store.table()
         if not len(table):
             continue
@@ -134,7 +135,7 @@ def checksums(world: World) -> dict[str, int]:
                 getattr(table, numeric.name).tobytes()
             )
         for number, boxed in enumerate(schema.boxed, OWN_BOXES):
-            values = [record.boxes[number] for record in store.records]
+            values = [state.records[key].boxes[number] for key in store.ids]
             if values.count(None) < len(values):
                 sums[f"{schema.name}.{boxed.name}"] = zlib.crc32(ascii(values).encode())
     return sums
