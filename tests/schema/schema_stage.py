@@ -42,13 +42,13 @@ async def playing(game, client_game=None):
         host = net.host("player", link=Link(delay=0.01))
         async with trionet.connect(client_game or game, "server", 7777, via=host) as client:
             conn, sleep = server.connections[0], server.clock.sleep
-            conn.follow(conn.spawn(game.entities[0]())) if game.entities else None
+            if game.entities:
+                conn.follow(conn.spawn(game.entities[0]()))
             await sleep(1)
             yield SimpleNamespace(
                 server=server,
                 conn=conn,
                 client=client,
-                host=host,
                 sleep=sleep,
                 heard=heard,
                 inputs=inputs,

@@ -187,3 +187,12 @@ async def test_once_fires_once_wherever_it_is(autojump_clock, nest):
             shots.append(sum(take(applied.f) for applied in play.inputs))
         assert shots == [1, 1]
         assert play.conn.input == keys(x=2)
+
+
+async def test_a_step_that_is_replaced_before_serving_is_the_one_that_runs(autojump_clock):
+    game = Game(entities=[declare("entities")], input=declare("input"), step=lambda *_: None)
+    game.step = lambda entity, *_: setattr(entity, "position", (1, 2))
+    async with playing(game) as play:
+        play.conn.follow(mine := play.conn.spawn(game.entities[0]()))
+        await play.sleep(0.5)
+        assert mine.position == (1, 2)

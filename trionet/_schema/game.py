@@ -130,6 +130,8 @@ class Game:
 
 
 def schema_of(game: Game) -> GameSchema:
+    if game.step is not game._schema.step:  # a test or a profiler has replaced it
+        game._schema = replace(game._schema, step=game.step)
     return game._schema
 
 
