@@ -100,6 +100,7 @@ def test_a_terminated_run_leaves_nothing(start, tmp_path, shell):
 @pytest.mark.parametrize(
     ("number", "send"),
     [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGTERM, os.killpg)],
+    ids=["ctrl-c", "kill", "timeout"],
 )
 def test_a_stopped_sweep_says_so_in_every_file(start, write, tmp_path, number, send):
     write("an earlier map", "out/heatmap.html")
@@ -127,11 +128,13 @@ def test_a_stopped_sweep_frees_its_dask_workers(start, tmp_path):
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
-            n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
         process = start(*LONG_SWEEP, "--scheduler", cluster.scheduler_address)
+        assert "no workers yet" in process.stderr.readline()
+        cluster.scale(1)
         until((tmp_path / "busy").exists)
         assert stop(process, signal.SIGTERM)[0] == 143
         assert client.submit(abs, -1).result(timeout=30) == 1  # its one thread is free
@@ -162,8 +165,7 @@ def refusal(process):
     "command",
     [
         "--help",
-        "--version",
-        "run short.toml",
+        "run --list",
         "run short.toml --json",
         "proxy {port} --listen 0 --duration 1s",
     ],

@@ -107,3 +107,10 @@ def test_the_determinism_check_points_at_the_cause(cli, write, fault, verdict):
     ran = cli("run", write(OWN), "--set", f"params.fault={fault}", "--check-determinism")
     assert verdict in ran.out
     assert ran.code == (fault != "none")
+
+
+def test_the_report_of_a_run_that_does_not_repeat_says_so(cli, write, tmp_path):
+    page = tmp_path / "report.html"
+    cli("run", write(OWN), "--set=params.fault=random", "--check-determinism", "--report", page)
+    text = page.read_text("utf-8")
+    assert "<title>story: failed" in text and "parted from this at 1.500 s" in text

@@ -122,11 +122,6 @@ def run(
         outputs.check()  # the game may have read more files as it ran
         if tape:
             tape.publish()
-        if page:
-            from trionet.sim._lab import report as reporting
-
-            page.write(reporting.report(ready, outcome))
-            page.publish()
         result = outcome.result
         if not as_json:
             show_result(result, every_metric=every_metric)
@@ -134,6 +129,11 @@ def run(
             (note if as_json else say)(text)
         if record and check_determinism:
             divergence = replay_elsewhere(record, ready.source.folder)
+        if page:
+            from trionet.sim._lab import report as reporting
+
+            page.write(reporting.report(ready, outcome, divergence))
+            page.publish()
     passed = result.passed and divergence is None
     if as_json:
         stored = result.to_dict() | {"passed": passed}

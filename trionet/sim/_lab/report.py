@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import htpy as h
 from markupsafe import Markup
 
+from trionet.sim._lab.journal import Divergence
 from trionet.sim._lab.page import badge, page, table
 from trionet.sim._lab.plots import COLOURS, plot
 from trionet.sim._lab.result import Result, versions
@@ -16,14 +17,15 @@ from trionet.sim._lab.summary import HEADINGS, client_rows, every_figure, verdic
 from trionet.sim._lab.timeline import describe_links
 
 
-def report(scenario: Scenario, outcome: Outcome) -> bytes:
+def report(scenario: Scenario, outcome: Outcome, divergence: Divergence | None = None) -> bytes:
     """The page: verdicts first, then the plots, then every figure."""
     result = outcome.result
+    passed = result.passed and divergence is None
     parts = [
-        h.h1[result.name, " ", badge(result.passed)],
+        h.h1[result.name, " ", badge(passed)],
         h.p[scenario.table.description],
         h.p(".note")[f"{result.duration:g} s, seed {result.seed}"],
-        *_verdicts(result),
+        *_verdicts(result, divergence),
         h.h2["Clients"],
         table([" ".join(heading) for heading in HEADINGS], client_rows(result)),
         *_happenings(scenario, result),
@@ -32,10 +34,12 @@ def report(scenario: Scenario, outcome: Outcome) -> bytes:
         h.p(".note")[f"Digest {result.digest}"],
         h.p(".note")[", ".join(f"{k} {v}" for k, v in versions().items())],
     ]
-    return page(f"{result.name}: {'passed' if result.passed else 'failed'}", parts)
+    return page(f"{result.name}: {'passed' if passed else 'failed'}", parts)
 
 
-def _verdicts(result: Result) -> Iterator[h.Element | Markup]:
+def _verdicts(result: Result, divergence: Divergence | None) -> Iterator[h.Element | Markup]:
+    if divergence:
+        yield h.pre[f"A second run parted from this at {divergence.time:.3f} s: {divergence.what}."]
     if result.error:
         yield h.pre[result.error]
     yield h.h2["Expectations"]
