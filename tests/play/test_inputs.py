@@ -198,7 +198,6 @@ async def test_more_inputs_or_future_ones_gain_no_speed(autojump_clock, ahead):
         steps = [b[0] - a[0] for a, b in itertools.pairwise(play.positions.values())]
         assert max(steps) == pytest.approx(SPEED * DT)
         assert play.conn.close_reason is None
-        assert len(play.conn._player.inputs._waiting) <= 2 / DT + 1
 
 
 async def test_a_tick_keeps_the_first_input_that_it_was_sent(autojump_clock):

@@ -100,6 +100,15 @@ def test_a_list_that_the_game_empties_is_whole_again_in_the_next_input():
     assert kind.parse_untrusted(((1, 2),)).keys == [1, 2]
 
 
+def test_inputs_from_too_far_ahead_are_not_kept():
+    inputs, plain = InputBuffer(KIND, 60), KIND.as_sent(Keys(x=1))[0]
+    for tick in range(1000):
+        inputs.receive_untrusted(encode([tick, [0], [plain]]), 0)
+    for tick in range(1000):
+        inputs.advance(tick)
+    assert inputs.applied == 2 * 60 + 1
+
+
 def test_a_damaged_own_section_is_refused_or_harmless():
     accepted, lead = 0, Lead(60, 20, 0.05)
     for data in mutations(list(OWN), 4000):
@@ -117,7 +126,18 @@ def test_a_damaged_own_section_is_refused_or_harmless():
     assert 400 < accepted < 6000
 
 
-@pytest.mark.parametrize("body", [b"", b"\x80", encode([1, [0], [None]]), bytes(5000)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"\x80",
+        encode([1, [0], [None]]),
+        encode({"tick": 1, "lags": [0], "inputs": [[]]}),
+        encode([1, [0]]),
+        encode([1, [0], [[]], 0]),
+        bytes(5000),
+    ],
+)
 def test_what_is_no_input_packet_is_refused(body):
     with pytest.raises(MalformedError):
         InputBuffer(KIND, 60).receive_untrusted(body, 0)

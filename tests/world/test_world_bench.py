@@ -49,8 +49,7 @@ def test_the_replication_benchmark_runs(capsys):
 
 def test_a_short_soak_passes_and_would_notice_a_ghost(monkeypatch):
     assert simulated.soak(2, 20, print).counts["messages"] > 30
-    monkeypatch.setattr("trionet._replica.track.Track.end", lambda *_: None)
-    monkeypatch.setattr("trionet._replica.replica.ABSENT", 1)
+    monkeypatch.setattr("trionet._replica.track.OUT_OF_VIEW", (None,) * 20)  # as if still there
     monkeypatch.setattr(game, "GHOST_AGE", 3)
     with pytest.raises(ExceptionGroup) as caught:
         simulated.soak(2, 40, print)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from array import array
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from trionet._errors import MalformedError
 from trionet._protocol import rotation
 from trionet._protocol.bits import ChunkWriter, Grid, pack
+from trionet._protocol.layout import Rows
 from trionet._protocol.reader import UntrustedReader
 from trionet._publish.subscriptions import Subscriptions, packed
 
@@ -50,9 +52,8 @@ def test_the_writer_agrees_with_a_plain_one_and_the_reader_undoes_it(chunks, dat
     written = writer.finish(Grid(*map(np.array, (owners, sizes, numbers, orders, sent))))
     assert written == [plain_bits(pairs) for pairs in chunks] == [pack(*pairs) for pairs in chunks]
     for data, pairs in zip(written, chunks, strict=True):
-        one, many = UntrustedReader(data), UntrustedReader(data)
-        for number, order in pairs:
-            assert [one.number(order, 2**63)] == many.numbers(1, order, 2**63) == [number]
+        reader = UntrustedReader(data)
+        assert [(reader.number(order, 2**63), order) for _, order in pairs] == pairs
 
 
 def plain_numbers(data, order):
@@ -70,14 +71,11 @@ def test_the_reader_reads_any_bytes_as_a_plain_one_does_and_never_past_their_end
     numbers = plain_numbers(octets, order)
 
     def lane(reader, count):
-        signed = reader.lane(order, [0] * count, [0] * count, 0)
-        return [2 * n if n >= 0 else -2 * n - 1 for n in signed]
+        rows = Rows(array("q", [0] * 3 * count), 1)
+        reader.lane(rows, 0, count, order, 0, 2**62)
+        return [2 * n if n >= 0 else -2 * n - 1 for n in rows.numbers[:count]]
 
-    for read in (
-        lane,
-        lambda reader, count: reader.numbers(count, order, 2**127),
-        lambda reader, count: [reader.number(order, 2**127) for _ in range(count)],
-    ):
+    for read in (lane, lambda reader, count: [reader.number(order, 2**127) for _ in range(count)]):
         assert read(UntrustedReader(bytes(octets)), len(numbers)) == numbers
         with pytest.raises(MalformedError):
             read(UntrustedReader(bytes(octets)), len(numbers) + data.draw(st.integers(1, 3)))

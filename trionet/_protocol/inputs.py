@@ -7,11 +7,12 @@ fields reset. After `HOLD_SECONDS` with no news it is `Input()`.
 
 import math
 from collections import deque
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StrictInt, TypeAdapter
 
-from trionet._protocol.cbor import encode
+from trionet._errors import MalformedError
+from trionet._protocol.cbor import decode_untrusted, encode
 
 COPIES = 6
 LARGEST_BODY = 400
@@ -26,13 +27,33 @@ LONGEST_LAG = 2**24
 
 _Tick = Annotated[StrictInt, Field(ge=0, le=2**53)]
 _Lag = Annotated[StrictInt, Field(ge=0, le=LONGEST_LAG)]
-BODY = TypeAdapter(
-    tuple[
-        _Tick,
-        Annotated[tuple[_Lag, ...], Field(min_length=1, max_length=COPIES)],
-        Annotated[tuple[tuple[Any, ...] | None, ...], Field(min_length=1, max_length=COPIES)],
-    ]
-).validator
+_Copies = Field(min_length=1, max_length=COPIES)
+
+
+class InputBody(NamedTuple):
+    tick: _Tick
+    lags: Annotated[tuple[_Lag, ...], _Copies]
+    """For `tick` and those before it, newest first, in `LAG_STEPS`."""
+    inputs: Annotated[tuple[tuple[Any, ...] | None, ...], _Copies]
+    """The fields of each. None is an input equal to the one listed before it."""
+
+
+_validate = TypeAdapter(InputBody).validator.validate_python
+
+
+def parse_untrusted_body(data: bytes) -> InputBody:
+    """Raises only `MalformedError`. The inputs' fields are left for whoever needs them."""
+    if len(data) > LARGEST_BODY:
+        raise MalformedError("an input packet is too long")
+    items = decode_untrusted(data)
+    try:
+        if type(items) is tuple:  # pydantic would take a map too
+            body: InputBody = _validate(items)
+            if len(body.lags) == len(body.inputs) and body.inputs[0] is not None:
+                return body
+    except ValueError:
+        pass
+    raise MalformedError("not an input packet")
 
 
 class InputSender:
@@ -41,7 +62,7 @@ class InputSender:
         self._tick = -1
 
     def body(self, tick: int, plain: list[Any], lag: float, copies: int = COPIES) -> bytes:
-        """[tick, lags, inputs], newest first. None is an input equal to the one before it."""
+        """An `InputBody`, with this input and as many before it as `copies` allows."""
         if tick != self._tick + 1:
             self._recent.clear()
         self._tick = tick

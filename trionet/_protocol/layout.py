@@ -4,11 +4,12 @@ A type with owner-only fields has two layouts: one without them, and the owner's
 """
 
 import math
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from trionet._errors import MalformedError
-from trionet._protocol import rotation
+from trionet._protocol.rotation import restore
 from trionet._schema.entity import assembler
 from trionet._schema.schema import LARGEST_INT, LARGEST_STEPS, Boxed, Numeric, Schema
 from trionet._schema.values import freeze
@@ -22,8 +23,27 @@ OWN_BOXES = 3
 
 _SLOW = 100  # steps of a rotation between frames: about four degrees
 
-Row = tuple[int, ...]
 Boxes = tuple[Any, ...]
+
+
+class Rows:
+    """Rows end to end in one array. An object for each would cost more than decoding it."""
+
+    def __init__(self, numbers: "array[int]", width: int) -> None:
+        self.numbers = numbers
+        self.view = numbers  # the same; compiled code reads it without making Python integers
+        self.width = width
+
+    def row(self, row: int) -> "array[int]":
+        return self.numbers[row * self.width : (row + 1) * self.width]
+
+    def same(self, row: int, other: "Rows", other_row: int) -> bool:
+        if self is not other or row != other_row:
+            first, other_first = row * self.width, other_row * self.width
+            for column in range(self.width):
+                if self.view[first + column] != other.view[other_first + column]:
+                    return False
+        return True
 
 
 class Layout:
@@ -53,43 +73,20 @@ class Layout:
         self.smooth = [column.smooth for column in self.columns]
         if schema.axes == 3:
             self.smooth[3] = False  # which component of the rotation is largest
-        self._is_3d = schema.axes == 3
-        self._own_columns = list(enumerate(self.smooth))[7 if self._is_3d else 3 :]
         self.limits = [LARGEST_STEPS + 1 if c.smooth else LARGEST_INT for c in self.columns]
-        self.floats = [
-            numeric for numeric, _ in self.fields[2:] if numeric.smooth
-        ]  # the game's own, after position and rotation
+        self.members = [column.members for column in self.columns]
+        self._is_3d = schema.axes == 3
+        own = self.fields[2:]  # the game's, after position and rotation
+        self._floats = [numeric for numeric, _ in own if numeric.smooth]
+        self._readers = [(n.name, first, sum(n.shape), _reader(n)) for n, first in own]
         self._blank = dict.fromkeys(schema.cls.model_fields) | schema.public_defaults
         self._position_scale = schema.numerics[0].scale
-        self._own_fields = self.fields[2:]
+        self._angle_scale = schema.numerics[1].scale
 
-    def values(self, entity_id: int, row: Row, boxes: Boxes) -> dict[str, Any]:
+    def values(self, entity_id: int, row: Sequence[int], boxes: Boxes) -> dict[str, Any]:
         """The entity's fields by name."""
-        values = self._blank.copy()
-        values["id"] = entity_id
-        scale = self._position_scale
-        if self._is_3d:
-            values["position"] = (row[0] / scale, row[1] / scale, row[2] / scale)
-            values["rotation"] = rotation.restore(row[3], row[4], row[5], row[6])
-        else:
-            values["position"] = (row[0] / scale, row[1] / scale)
-            values["angle"] = row[2] / self.columns[2].scale
-        for numeric, first in self._own_fields:
-            if numeric.shape:
-                numbers = row[first : first + numeric.width]
-                values[numeric.name] = tuple([_restore(numeric, number) for number in numbers])
-            else:
-                values[numeric.name] = _restore(numeric, row[first])
-        for number, name in self._box_names:
-            values[name] = boxes[number]
-        return values
-
-    def check_untrusted_column(self, column: int, numbers: Sequence[int]) -> None:
-        members, limit = self.columns[column].members, self.limits[column]
-        if min(numbers) < -limit or max(numbers) > limit:
-            raise MalformedError("a number is out of range")
-        if members and not all(number in members for number in numbers):
-            raise MalformedError("not a member of the enum")
+        rows = Rows(array("q", row), len(row))
+        return self.between(entity_id, rows, 0, rows, 0, boxes, 0.0)
 
     def parse_untrusted_box(self, number: int, plain: Any) -> Any:
         if number < OWN_BOXES:
@@ -103,26 +100,43 @@ class Layout:
         except (TypeError, ValueError):
             raise MalformedError(f"invalid value for {self.boxed[number].name}") from None
 
-    def between(self, entity_id: int, a: Row, b: Row, boxes: Boxes, share: float) -> dict[str, Any]:
+    def between(
+        self, id: int, a: Rows, a_row: int, b: Rows, b_row: int, boxes: Boxes, share: float
+    ) -> dict[str, Any]:
         """As `mix`, for two frames. Unless it turns fast, one can mix the integers themselves."""
-        row: Any
+        values, m, n = self._blank.copy(), a_row * a.width, b_row * a.width
         if self._is_3d:
-            x, y, z, which, i, j, k = a[:7]
-            di, dj, dk = b[4] - i, b[5] - j, b[6] - k
-            slow = which == b[3] and abs(di) + abs(dj) + abs(dk) < _SLOW
-            row = [x + (b[0] - x) * share, y + (b[1] - y) * share, z + (b[2] - z) * share]
-            row += which, i + di * share, j + dj * share, k + dk * share
+            i, j, k = a.view[m + 4], a.view[m + 5], a.view[m + 6]
+            di, dj, dk = b.view[n + 4] - i, b.view[n + 5] - j, b.view[n + 6] - k
+            largest = a.view[m + 3]
+            slow = largest == b.view[n + 3] and abs(di) + abs(dj) + abs(dk) < _SLOW
+            values["rotation"] = restore(largest, i + di * share, j + dj * share, k + dk * share)
         else:
-            x, y, angle = a[:3]
-            slow = abs(b[2] - angle) < self.columns[2].scale
-            row = [x + (b[0] - x) * share, y + (b[1] - y) * share, angle + (b[2] - angle) * share]
+            i = a.view[m + 2]
+            di = b.view[n + 2] - i
+            slow = abs(di) < self._angle_scale
+            values["angle"] = (i + di * share) / self._angle_scale
         if not slow:
-            return self.mix(
-                self.values(entity_id, a, boxes), self.values(entity_id, b, boxes), share
-            )
-        for n, smooth in self._own_columns:
-            row.append(a[n] + (b[n] - a[n]) * share if smooth else a[n])
-        return self.values(entity_id, row, boxes)
+            start, end = self.values(id, a.row(a_row), boxes), self.values(id, b.row(b_row), boxes)
+            return self.mix(start, end, share)
+        values["id"], values["position"] = id, self.position(a, a_row, b, b_row, share)
+        for name, first, width, read in self._readers:
+            if width:
+                columns = range(first, first + width)
+                values[name] = tuple([read(a.view[m + c], b.view[n + c], share) for c in columns])
+            else:
+                values[name] = read(a.view[m + first], b.view[n + first], share)
+        for number, name in self._box_names:
+            values[name] = boxes[number]
+        return values
+
+    def position(self, a: Rows, a_row: int, b: Rows, b_row: int, share: float) -> tuple[float, ...]:
+        m, n, scale = a_row * a.width, b_row * a.width, self._position_scale
+        x = (a.view[m] + (b.view[n] - a.view[m]) * share) / scale
+        y = (a.view[m + 1] + (b.view[n + 1] - a.view[m + 1]) * share) / scale
+        if not self._is_3d:
+            return x, y
+        return x, y, (a.view[m + 2] + (b.view[n + 2] - a.view[m + 2]) * share) / scale
 
     def mix(self, a: dict[str, Any], b: dict[str, Any], share: float) -> dict[str, Any]:
         """`share` of the way from a to b. Past b, only position and rotation go on."""
@@ -143,7 +157,7 @@ class Layout:
             values["position"] = (ax + (bx - ax) * share, ay + (by - ay) * share)
             values["angle"] = a["angle"] + math.remainder(b["angle"] - a["angle"], math.tau) * share
         if share < 1:
-            for numeric in self.floats:
+            for numeric in self._floats:
                 start, end = a[numeric.name], b[numeric.name]
                 if numeric.shape:
                     pairs = zip(start, end, strict=True)
@@ -178,18 +192,20 @@ def is_jump(a: Boxes, b: Boxes) -> bool:
     return a is not b and (a[:OWNER] != b[:OWNER] or a[PARENT] != b[PARENT])
 
 
-def _restore(numeric: Numeric, number: int) -> Any:
+def _reader(numeric: Numeric) -> Callable[[int, int, float], Any]:
+    """What gives a value from its column in two frames, and the share of the way between them."""
+    scale, members = numeric.scale, numeric.members
     if numeric.kind == "float":
-        return number / numeric.scale
+        return lambda a, b, share: (a + (b - a) * share) / scale
     if numeric.kind == "bool":
-        return bool(number)
-    return numeric.members[number] if numeric.members else number
+        return lambda a, b, share: bool(a)
+    return lambda a, b, share: members[a] if members else a
 
 
 def layouts_of(schemas: Sequence[Schema]) -> list[Layout]:
     """Every layout of a game, in the order that numbers them on the wire."""
     layouts: list[Layout] = []
     for schema in schemas:
-        for for_owner in (False, True) if schema.public_defaults else (False,):
+        for for_owner in [False, True] if schema.public_defaults else [False]:
             layouts.append(Layout(len(layouts), schema, for_owner=for_owner))
     return layouts

@@ -1,16 +1,13 @@
-"""Reads what `bits` writes. Each code starts where the last ended, so this is plain Python."""
+"""Reads what `bits` writes. Each code starts where the last ended, so numpy is no use."""
 
-from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
-
 from trionet._errors import MalformedError
+from trionet._protocol.layout import Rows
 
 _WINDOW = 12
 """Codes of up to this many bits are looked up in a table."""
 
-_SHIFTS = 32 - _WINDOW - np.arange(8, dtype=np.uint32)[:, None]
 _LONGEST_CODE = 17  # bytes
 _TOO_SOON = "a snapshot ends too soon"
 _TOO_LARGE = "a number in a snapshot is too large"
@@ -36,72 +33,62 @@ def _table(order: int, signed: bool) -> _Table:
     return table
 
 
-_UNSIGNED = [_table(order, False) for order in range(3)]
-
-
 class UntrustedReader:
     """Reads codes and bytes. Raises only `MalformedError`."""
 
     def __init__(self, data: bytes) -> None:
-        self._data = data
+        self._data = data + bytes(3)  # zeros, which stop any code that runs over
         self._end = 8 * len(data)
         self._at = 0
-        self._windows: Sequence[int] = ()
 
     @property
     def done(self) -> bool:
         return self._at >= self._end
 
-    def _make_windows(self) -> Sequence[int]:
-        """The bits that follow each bit. Zeros after the end stop any code that runs over."""
-        words = np.ndarray(len(self._data) + 3, ">u4", self._data + bytes(6), strides=(1,))
-        windows = (words.astype(np.uint32) >> _SHIFTS & (1 << _WINDOW) - 1).T.astype("H", "C")
-        self._windows = windows.ravel().data
-        return self._windows
-
     def number(self, order: int, most: int) -> int:
-        table = _UNSIGNED[order] if order < len(_UNSIGNED) else _table(order, False)
-        number, size = table[(self._windows or self._make_windows())[self._at]]
+        data, at = self._data, self._at
+        byte = at >> 3
+        window = (data[byte] << 16 | data[byte + 1] << 8 | data[byte + 2]) >> 12 - (at & 7) & 4095
+        number, size = _table(order, False)[window]
         if not size:
-            number, size = self._long_code(order, self._at)
-        self._at += size
+            number, size = self._long_code(order, at)
+        self._at = at + size
         if self._at > self._end:
             raise MalformedError(_TOO_SOON)
         if number > most:
             raise MalformedError(_TOO_LARGE)
         return number
 
-    def numbers(self, count: int, order: int, most: int) -> list[int]:
-        windows, at, table = self._windows or self._make_windows(), self._at, _table(order, False)
-        numbers = []
-        for _ in range(count):
-            number, size = table[windows[at]]
-            if not size:
-                number, size = self._long_code(order, at)
-            if number > most:
-                raise MalformedError(_TOO_LARGE)
-            at += size
-            numbers.append(number)
-        if at > self._end:
-            raise MalformedError(_TOO_SOON)
-        self._at = at
-        return numbers
+    def lane(self, rows: Rows, first: int, count: int, order: int, slope: int, limit: int) -> None:
+        """Fill one column of `count` rows, from the number at `first` on.
 
-    def lane(self, order: int, start: Sequence[int], other: Sequence[int], slope: int) -> list[int]:
-        """Zigzag residuals, each added to its prediction. The caller checks their range."""
-        windows, at, table = self._windows or self._make_windows(), self._at, _table(order, True)
-        values = []
-        for a, b in zip(start, other):  # noqa: B905
-            residual, size = table[windows[at]]
-            if not size:
-                residual, size = self._long_code(order, at)
-                residual = _unzigzag(residual)
-            at += size
-            values.append(a + ((b - a) * slope + 32768 >> 16) + residual)  # chunk.along, inline
-        if at > self._end:
-            raise MalformedError(_TOO_SOON)
+        Each is a zigzag residual plus its prediction, from the rows `count` and `2 * count` further
+        on. Those must be within `limit` either way, as the results are. With no order, below 0, the
+        residuals are 0.
+        """
+        data, at, end = self._data, self._at, self._end
+        table = _table(order, True) if order >= 0 else _ALL_CUT
+        numbers, width, frame, residual = rows.view, rows.width, count * rows.width, 0
+        for row in range(count):
+            if order >= 0:
+                byte = at >> 3
+                window = data[byte] << 16 | data[byte + 1] << 8 | data[byte + 2]
+                residual, size = table[window >> 12 - (at & 7) & 4095]
+                if not size:
+                    number, size = self._long_code(order, at)
+                    if number >> 63:
+                        raise MalformedError(_TOO_LARGE)
+                    residual = _unzigzag(number)
+                at += size
+                if at > end:
+                    raise MalformedError(_TOO_SOON)
+            n = first + row * width
+            a, b = numbers[n + frame], numbers[n + frame + frame]
+            value = a + ((b - a) * slope + 32768 >> 16) + residual  # chunk.along, inline
+            if not -limit <= value <= limit:
+                raise MalformedError(_TOO_LARGE)
+            numbers[n] = value
         self._at = at
-        return values
 
     def _long_code(self, order: int, at: int) -> tuple[int, int]:
         piece = self._data[at >> 3 : (at >> 3) + _LONGEST_CODE]
@@ -115,13 +102,13 @@ class UntrustedReader:
     def take(self, size: int) -> bytes:
         """The next whole bytes, after any padding."""
         start = (self._at + 7) >> 3
-        if start + size > len(self._data):
+        if start + size > self._end >> 3:
             raise MalformedError(_TOO_SOON)
         self._at = (start + size) << 3
         return self._data[start : start + size]
 
     def rest(self) -> bytes:
-        return self.take(len(self._data) - ((self._at + 7) >> 3))
+        return self.take((self._end >> 3) - ((self._at + 7) >> 3))
 
     def varint(self, most: int) -> int:
         number = 0

@@ -1,11 +1,10 @@
 """One player's inputs on the server, from their arrival to their tick."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
-from trionet._errors import MalformedError
-from trionet._protocol.cbor import decode_untrusted
 from trionet._protocol.input_type import InputType
-from trionet._protocol.inputs import BODY, COPIES, FURTHEST_AHEAD, LAG_STEPS, LARGEST_BODY
+from trionet._protocol.inputs import COPIES, FURTHEST_AHEAD, LAG_STEPS, parse_untrusted_body
 from trionet._schema.input import Input
 
 
@@ -25,30 +24,27 @@ class InputBuffer:
         self._newest = -1  # the last one heard of
         self._held: Applied | None = None  # the newest input whose tick has come
         self._held_since = -1
-        self._tightest: tuple[int, int] | None = None
+        self._least_early = math.inf  # seconds to spare, of the inputs since the last report
+        self._tightest = -1  # that input's tick
         self.current = Applied(kind.default, 0.0)
         self.applied = self.missed = 0
 
     def receive_untrusted(self, body: bytes, now: float) -> None:
         """`now` is server time. Raises only `MalformedError`."""
-        if len(body) > LARGEST_BODY:
-            raise MalformedError("an input packet is too long")
-        try:
-            newest, lags, plains = BODY.validate_python(decode_untrusted(body))
-        except ValueError:
-            raise MalformedError("not an input packet") from None
-        if len(lags) != len(plains) or plains[0] is None:
-            raise MalformedError("not an input packet")
+        packet = parse_untrusted_body(body)
+        newest, lags, plains = packet.tick, packet.lags, packet.inputs
         if newest / self._rate - now > FURTHEST_AHEAD:
             return
-        plain = plains[0]
-        for tick, lag, changed in zip(range(newest, -1, -1), lags, plains, strict=False):
-            plain = plain if changed is None else changed
-            if tick in self._waiting:
+        plain: Any = None
+        for age in range(min(len(plains), newest + 1)):
+            tick = newest - age
+            if plains[age] is not None:
+                plain = plains[age]
+            if tick in self._waiting:  # a spare copy is parsed only if it is news
                 continue
             if tick <= self._tick and tick <= self._newest:
                 break
-            arrived = Applied(self._kind.parse_untrusted(plain), lag / LAG_STEPS)
+            arrived = Applied(self._kind.parse_untrusted(plain), lags[age] / LAG_STEPS)
             if tick <= self._tick:  # too late, but the best guess at what is held down now
                 self._held, self._held_since = arrived, self._tick
                 break
@@ -57,8 +53,9 @@ class InputBuffer:
             # The oldest that is news, so that loss counts as the delay that it causes.
             first = max(self._newest + 1, newest - COPIES + 1) if self._newest >= 0 else newest
             self._newest = newest
-            report = (round(max(first / self._rate - now, -60.0) * 1000), first)
-            self._tightest = min(self._tightest or report, report)
+            early = max(first / self._rate - now, -60.0)
+            if early < self._least_early:
+                self._least_early, self._tightest = early, first
 
     def advance(self, tick: int) -> None:
         due = [tick] if tick == self._tick + 1 else sorted(self._waiting)
@@ -78,5 +75,5 @@ class InputBuffer:
 
     def take_report(self) -> tuple[int, int] | None:
         """Of the inputs since last time, the one with least time to spare: (ms, its tick)."""
-        report, self._tightest = self._tightest, None
-        return report
+        early, self._least_early = self._least_early, math.inf
+        return None if early == math.inf else (round(early * 1000), self._tightest)

@@ -51,7 +51,7 @@ class FrameCursor:
         tick = self._tick = frames[bisect_right(frames, self._tick)]
         found = {key: state for key, track in tracks.items() if (state := track.at(tick))}
         entities = without_orphans(
-            {key: tracks[key].entity(state.row, state.boxes) for key, state in found.items()}
+            {key: tracks[key].entity(tracks[key].index(tick)) for key in found}
         )
         old, new = self._states, {key: found[key] for key in entities}
         removed = old.keys() - new.keys()

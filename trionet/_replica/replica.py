@@ -8,9 +8,7 @@ Rules:
   whole block, or the server's `settled` tick, shows that it is in none, or for `STRAY_SECONDS`.
 """
 
-from bisect import bisect_right
 from collections import deque
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from trionet._errors import MalformedError
@@ -19,8 +17,15 @@ from trionet._protocol.chunk import NEVER, history_depth
 from trionet._protocol.layout import ABSENT, OWNER, layouts_of
 from trionet._protocol.own import Own, parse_untrusted_own
 from trionet._protocol.reader import UntrustedReader
-from trionet._replica.decode import Chunk, MissingBaseline, Version, parse_untrusted_chunk
-from trionet._replica.track import PageCopy, Track, without_orphans
+from trionet._replica.decode import (
+    Chunk,
+    MissingBaseline,
+    PageCopy,
+    Section,
+    Version,
+    parse_untrusted_chunk,
+)
+from trionet._replica.track import Track, without_orphans
 from trionet._schema.game import GameSchema
 
 KEEP_SECONDS = 1.0
@@ -35,8 +40,6 @@ SETTLE_SECONDS = 0.25
 STRAY_SECONDS = 10.0
 FEWEST_STRAY_BLOCKS = 4
 """Of snapshots heard. A long backlog of other pages must not keep a stray in view for good."""
-
-_tick_of = attrgetter("tick")
 
 
 class _Stray(NamedTuple):
@@ -78,11 +81,7 @@ class Replica:
 
     def latest(self) -> dict[int, Any]:
         return without_orphans(
-            {
-                key: track.entity(track.rows[-1], track.boxes[-1])
-                for key, track in self.tracks.items()
-                if track.present
-            }
+            {key: track.entity(-1) for key, track in self.tracks.items() if track.present}
         )
 
     def receive_untrusted(self, body: bytes) -> bool:
@@ -104,7 +103,7 @@ class Replica:
                 if not self._layouts:
                     raise MalformedError("entities in a game that has none")
                 chunks.append(
-                    parse_untrusted_chunk(reader, header.ticks, self._layouts, self._version_at)
+                    parse_untrusted_chunk(reader, header.ticks, self._layouts, self._pages)
                 )
         except MissingBaseline:
             return False
@@ -127,61 +126,62 @@ class Replica:
             self._fragment_bytes += _cost(piece)
         return b"".join(pieces[n] for n in sorted(pieces)) if len(pieces) == header.pieces else b""
 
-    def _version_at(self, number: int, tick: int) -> Version:
-        page = self._pages.get(number)
-        index = bisect_right(page.versions, tick, key=_tick_of) if page else 0
-        if page is None or not index:
-            raise MissingBaseline
-        return page.versions[index - 1]
-
     def _store(self, chunk: Chunk, ticks: list[int]) -> None:
         page = self._pages.get(chunk.page) or self._pages.setdefault(chunk.page, PageCopy())
         version, versions = chunk.version, page.versions
-        if not versions or version.tick > versions[-1].tick:
-            if versions and chunk.baseline >= versions[-1].tick:
+        last = versions[-1] if versions else None
+        if last is None or version.tick > last.tick:
+            if last is not None and chunk.baseline >= last.tick:
                 page.known = max(page.known, chunk.baseline)
-            self._update_tracks(page, chunk, ticks)
-            if versions and versions[-1].ids is not version.ids:
-                self._note_strays(page, set(version.ids), ticks)
+            for section in chunk.sections:
+                self._update_tracks(page, chunk, section, ticks)
+            if last is not None and last.ids is not version.ids:
+                self._note_strays(page, last, set(version.ids), ticks)
             page.known = max(page.known, version.tick)
             versions.append(version)
             if not version.ids:
                 self._emptied[chunk.page] = page
         elif version.tick > page.floor:
-            versions.insert(bisect_right(versions, version.tick, key=_tick_of), version)
+            versions.insert(page.count_until(version.tick), version)
         # The server's next pair of baselines is no older than this one's.
-        needed = bisect_right(versions, chunk.older, key=_tick_of) - 1
+        needed = page.count_until(chunk.older) - 1
         surplus = max(needed, len(versions) - self._most_versions)
         if surplus > 0:
             del versions[:surplus]
-            page.floor = versions[0].tick
+            oldest = versions[0]
+            page.floor = oldest.tick
 
-    def _update_tracks(self, page: PageCopy, chunk: Chunk, ticks: list[int]) -> None:
-        layout, tracks = chunk.version.layout, self.tracks
-        for entity_id, rows, boxes in chunk.updates:
-            assert layout is not None
-            if boxes[-1][OWNER] == self._player and not layout.for_owner:
+    def _update_tracks(
+        self, page: PageCopy, chunk: Chunk, section: Section, ticks: list[int]
+    ) -> None:
+        version, layout, count = chunk.version, chunk.version.layout, len(section.places)
+        assert layout is not None
+        first_tick, owner_box = ticks[0], None if layout.for_owner else self._player
+        for row, place in enumerate(section.places):
+            entity_id, boxes = version.ids[place], version.boxes[place]
+            if owner_box is not None and boxes[OWNER] == owner_box:
                 continue  # the owner has a fuller copy in a page of its own
-            track = tracks.get(entity_id)
+            track = self.tracks.get(entity_id)
             if track is None:
                 track = Track(entity_id, layout)
-                track.extend(ticks, rows, boxes)
-                tracks[entity_id] = track  # never empty, since another thread may read it
             elif track.layout is not layout:
                 raise MalformedError("an entity changed its type")
-            elif track.known() < ticks[0]:
-                track.forget(self._horizon)
-                track.extend(ticks, rows, boxes)
-            else:
+            elif track.known() >= first_tick:
                 continue  # another page has brought newer word of it
-            track.page = page
+            track.forget(self._horizon)
+            changes = chunk.boxes.get(place)
+            for frame, tick in enumerate(ticks):
+                then = boxes if changes is None else changes[frame]
+                track.append(tick, section.rows, frame * count + row, then)
+            if track.page is not page:  # not before: another thread must never find it empty
+                track.page, self.tracks[entity_id] = page, track
             if self._strays:
                 self._strays.pop(entity_id, None)
-            if boxes[-1][ABSENT]:
+            if boxes[ABSENT]:
                 self._gone[entity_id] = track
 
-    def _note_strays(self, page: PageCopy, ids: set[int], ticks: list[int]) -> None:
-        for entity_id in page.versions[-1].ids:
+    def _note_strays(self, page: PageCopy, last: Version, ids: set[int], ticks: list[int]) -> None:
+        for entity_id in last.ids:
             track = self.tracks.get(entity_id)
             if entity_id not in ids and track is not None and track.page is page:
                 track.known()
@@ -236,9 +236,10 @@ class Replica:
                 del self._gone[entity_id], self.tracks[entity_id]
                 self._strays.pop(entity_id, None)
         for number, page in list(self._emptied.items()):
-            if page.versions[-1].ids:
+            last = page.versions[-1]
+            if last.ids:
                 del self._emptied[number]
-            elif page.versions[-1].tick < horizon:
+            elif last.tick < horizon:
                 del self._emptied[number], self._pages[number]
 
 

@@ -92,9 +92,9 @@ class ClientState:
             self._inputs.overlay(entities, min(max(share, 0.0), 1.0), now)
         return Entities(entities)
 
-    def peek(self, render_time: float) -> Entities:
-        """For measuring: `view` without prediction, and without any effect on the game."""
-        return Entities(self._peeked.at(render_time * self._rate))
+    def peek(self, render_time: float) -> dict[int, tuple[float, ...]]:
+        """For measuring: the positions in `view`, unpredicted, with no effect on the game."""
+        return self._peeked.positions(render_time * self._rate)
 
     def latest(self) -> Entities:
         return Entities(self._replica.latest())

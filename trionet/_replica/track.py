@@ -4,24 +4,12 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from trionet._protocol.chunk import NEVER
-from trionet._protocol.layout import ABSENT, Boxes, Layout, Row
-from trionet._replica.decode import Version
+from trionet._protocol.layout import ABSENT, Boxes, Layout, Rows
+from trionet._replica.decode import PageCopy
 from trionet._schema.entity import EntityBase
 
 _PRUNE_BATCH = 16
 OUT_OF_VIEW: Boxes = (True, None, None, None)
-
-
-class PageCopy:
-    """The versions of one page that the server may still name as baselines."""
-
-    __slots__ = ("floor", "known", "versions")
-
-    def __init__(self) -> None:
-        self.versions: list[Version] = []  # oldest first
-        self.floor = NEVER  # older versions have been forgotten
-        self.known = NEVER  # the newest version was still true at this tick
 
 
 class State(NamedTuple):
@@ -29,14 +17,12 @@ class State(NamedTuple):
 
     tick: int
     until: int
-    row: Row
+    row: Sequence[int]
     boxes: Boxes
 
 
 class Track:
-    """Parallel lists, oldest first: an object for each frame would cost more than decoding it."""
-
-    __slots__ = ("_built", "boxes", "id", "layout", "page", "rows", "ticks", "untils")
+    """Parallel lists with an item for each state, oldest first."""
 
     def __init__(self, entity_id: int, layout: Layout) -> None:
         self.id = entity_id
@@ -44,9 +30,10 @@ class Track:
         self.page: PageCopy | None = None  # the one that holds it now
         self.ticks: list[int] = []
         self.untils: list[int] = []
-        self.rows: list[Row] = []
+        self.tables: list[Rows] = []  # shared with the entities that came in the same chunk
+        self.rows: list[int] = []  # in those tables
         self.boxes: list[Boxes] = []
-        self._built: tuple[Row, Boxes, EntityBase] | None = None
+        self._built: tuple[Rows, int, Boxes, EntityBase] | None = None
 
     @property
     def present(self) -> bool:
@@ -54,50 +41,60 @@ class Track:
 
     def known(self) -> int:
         """The last tick at which the newest state is known to be true."""
-        if self.page is not None and self.page.known > self.untils[-1]:
-            self.untils[-1] = self.page.known
-        return self.untils[-1]
+        until = self.untils[-1]
+        if self.page is not None and self.page.known > until:
+            until = self.untils[-1] = self.page.known
+        return until
 
-    def extend(self, ticks: list[int], rows: Sequence[Row], boxes: Sequence[Boxes]) -> None:
-        self.ticks += ticks
-        self.untils += ticks
-        self.rows += rows
-        self.boxes += boxes
+    def append(self, tick: int, table: Rows, row: int, boxes: Boxes) -> None:
+        self.ticks.append(tick)
+        self.untils.append(tick)
+        self.tables.append(table)
+        self.rows.append(row)
+        self.boxes.append(boxes)
 
     def end(self, tick: int) -> None:
-        self.extend([max(tick, self.known() + 1)], self.rows[-1:], [OUT_OF_VIEW])
+        self.append(max(tick, self.known() + 1), self.tables[-1], self.rows[-1], OUT_OF_VIEW)
 
     def forget(self, before: int) -> None:
         while len(self.ticks) > _PRUNE_BATCH + 1 and self.ticks[_PRUNE_BATCH + 1] <= before:
-            for history in (self.ticks, self.untils, self.rows, self.boxes):
+            for history in (self.ticks, self.untils, self.tables, self.rows, self.boxes):
                 del history[:_PRUNE_BATCH]
+
+    def index(self, tick: int) -> int:
+        """Of the newest state no later than `tick`, or -1."""
+        return bisect_right(self.ticks, tick) - 1
 
     def state(self, index: int) -> State:
         self.known()
-        return State(self.ticks[index], self.untils[index], self.rows[index], self.boxes[index])
+        row = self.tables[index].row(self.rows[index])
+        return State(self.ticks[index], self.untils[index], row, self.boxes[index])
 
-    def at(self, tick: float) -> State | None:
+    def at(self, tick: int) -> State | None:
         """The newest state no later than `tick`, unless the entity was absent."""
-        index = bisect_right(self.ticks, tick) - 1
+        index = self.index(tick)
         return self.state(index) if index >= 0 and not self.boxes[index][ABSENT] else None
 
     def values(self, state: State) -> dict[str, Any]:
         return self.layout.values(self.id, state.row, state.boxes)
 
-    def entity(self, row: Row, boxes: Boxes) -> EntityBase:
+    def entity(self, index: int) -> EntityBase:
         """Built once for as long as the entity stands still."""
+        table, row, boxes = self.tables[index], self.rows[index], self.boxes[index]
         built = self._built
-        if built is None or built[0] != row or built[1] is not boxes:
-            entity = self.layout.entity(self.layout.values(self.id, row, boxes))
-            built = self._built = (row, boxes, entity)
-        return built[2]
+        if built is None or built[2] is not boxes or not table.same(row, built[0], built[1]):
+            values = self.layout.between(self.id, table, row, table, row, boxes, 0.0)
+            built = self._built = (table, row, boxes, self.layout.entity(values))
+        return built[3]
+
+
+def remove_orphans(entities: dict[int, Any], parents: dict[int, int]) -> None:
+    """A child's position means nothing until its parent has arrived, so it waits for that."""
+    while orphans := [child for child, parent in parents.items() if parent not in entities]:
+        for orphan in orphans:
+            del entities[orphan], parents[orphan]
 
 
 def without_orphans(entities: dict[int, Any]) -> dict[int, Any]:
-    """A child's position means nothing until its parent has arrived, so it waits for that."""
-    children = [entity for entity in entities.values() if entity.parent is not None]
-    while orphans := [child for child in children if child.parent not in entities]:
-        for orphan in orphans:
-            del entities[orphan.id]
-        children = [child for child in children if child.id in entities]
+    remove_orphans(entities, {k: e.parent for k, e in entities.items() if e.parent is not None})
     return entities

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,13 +39,16 @@ class _Frame(NamedTuple):
     jumped: list[int]
 
 
-def picture_of(view: Mapping[int, Any], time: float, without: int | None) -> Picture | None:
-    entities = [entity for entity in view.values() if entity.id != without]
-    if not entities:
+def picture_of(
+    positions: Mapping[int, tuple[float, ...]], time: float, without: int | None
+) -> Picture | None:
+    if without in positions:
+        positions = {key: position for key, position in positions.items() if key != without}
+    if not positions:
         return None
-    ids = np.array([entity.id for entity in entities], dtype=np.int64)
-    flat = chain.from_iterable([entity.position for entity in entities])
-    return Picture(time, ids, np.fromiter(flat, np.float64).reshape(len(ids), -1))
+    ids = np.fromiter(positions, np.int64, len(positions))
+    flat = np.fromiter(chain.from_iterable(positions.values()), np.float64)
+    return Picture(time, ids, flat.reshape(len(ids), -1))
 
 
 class Truth:
