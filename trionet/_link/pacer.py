@@ -42,7 +42,7 @@ class Pacer:
         if now <= self._filled_at:
             return
         rate = self._rate.value
-        if self._rate.backlogged(now):
+        if self._rate.backlogged:
             rate = FLOOR / 2
         elif self.unheard:
             rate = min(rate, SEVERE_LOSS_FLOOR)
@@ -72,9 +72,12 @@ class Pacer:
             self.state += self._rate.value * interval
         self._interval = interval
         self.fill(now)
+        room = self._rate.state_room
+        if room <= 0:
+            return None
         if self.state > 0:
             self._overdraft = None
-            return self.state
+            return min(self.state, room)
         if self._overdraft is None:
             self._overdraft = -self.state
         return 0 if -self.state <= self._overdraft else None
@@ -83,8 +86,8 @@ class Pacer:
         """Whether an input may go. Each repeats the last few, so a thin path can skip some."""
         self._interval = INPUT_BURST
         self.fill(now)
-        if self.state <= 0 and not self._rate.thin and not self._rate.backlogged(now):
-            self.overhead -= self.state
+        if self.state <= 0 and not self._rate.thin and not self._rate.backlogged:
+            self.overhead -= self.state  # it goes regardless, so messages must make way
             self.state = 0.0
             return True
         return self.state > 0

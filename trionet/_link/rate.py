@@ -7,6 +7,7 @@
   growing, or far heavier loss.
 - A cut goes to just under what was delivered, then holds while the queue drains. If two cuts do
   not shorten the delay, it is not ours, and becomes the new base.
+- A thin path gives few samples, and late, so there a round needs fewer and may be cut short.
 """
 
 import math
@@ -15,26 +16,30 @@ from trionet._link.rtt import RoundTrip
 
 START = 80_000.0
 FLOOR = 400.0
+LOSS_FLOOR = 40_000.0
+"""Loss with no queue may be radio noise. It must be severe to take the rate below this."""
 SEVERE_LOSS_FLOOR = 4_000.0
 """Only a queue takes the rate below this."""
 THIN = 8_000.0
 """Below this, inputs, acks and time are a large part of the traffic."""
-LOSS_FLOOR = 40_000.0
-"""Loss with no queue may be radio noise. It must be severe to take the rate below this."""
 CEILING = 12_500_000.0
 
 DATAGRAM = 1200
+FIRST_WINDOW = 5000
+FIRST_WINDOW_BY_RTT = 1500
+"""Byte-seconds. A quick handshake shows that the path is not very thin."""
+SPACING = 250
+"""Bytes of a thin path's rate that pass between two acks of state, or two time frames."""
+
 QUEUE = 0.04
 DEEP_QUEUE = 0.2
+THIN_QUEUE = 0.4
 BACKLOG = 0.6
-SPACING = 250
-OPENING = 2.0
-FIRST_WINDOW = 5000
-LONG_ROUND = 1.0
 HEAVY_LOSS = 0.15
 SEVERE_LOSS = 0.4
 LOSS_SAMPLE = 50
 SHORTEST_ROUND = 0.05
+LONG_ROUND = 1.0
 FEWEST_SAMPLES = 4
 
 
@@ -43,7 +48,7 @@ class Rate:
 
     __slots__ = (
         "_base", "_began", "_capacity", "_capacity_before_cuts", "_ceiling", "_cuts",
-        "_last_sample", "_opening_ends", "_opening_window", "_previous_delay", "_previous_delivery",
+        "_first_window", "_last_sample", "_previous_delay", "_previous_delivery",
         "_previous_sample", "_rising", "_rtt", "_samples", "_settling", "_severe", "_was_limited",
         "acked", "acked_bytes", "in_flight", "limited", "lost", "spacing", "thin", "value",
         "wanted",
@@ -64,9 +69,7 @@ class Rate:
         """Whether a queue has pushed the rate below `THIN`."""
         self.spacing = 0.0
         """The least time between acks of state, and between time frames."""
-        self._opening_ends = now + OPENING
-        # A quick handshake shows that the path is not very thin.
-        self._opening_window = max(FIRST_WINDOW, 1500 / max(rtt.smoothed, 0.001))
+        self._first_window = max(FIRST_WINDOW, FIRST_WINDOW_BY_RTT / max(rtt.smoothed, 0.001))
         self._base = math.inf
         self._capacity = self._capacity_before_cuts = 0.0
         self._was_limited = False
@@ -83,13 +86,14 @@ class Rate:
         base = min(self._base, self._rtt.smoothed)
         return self.value * (1.5 * base + 2 * QUEUE + 4 * self._rtt.jitter) + 2 * DATAGRAM
 
-    def backlogged(self, now: float) -> bool:
-        """Whether what is in flight should drain before more is sent."""
-        if (
-            now < self._opening_ends
-            and self.in_flight > self._opening_window + 4 * self.acked_bytes
-        ):
-            return True
+    @property
+    def state_room(self) -> float:
+        """How much more may go before acks come. It binds only while few have come so far."""
+        return self._first_window + 4 * self.acked_bytes - self.in_flight
+
+    @property
+    def backlogged(self) -> bool:
+        """Whether acks are so late that what is in flight should drain before more is sent."""
         return self.in_flight > DATAGRAM and self._rtt.raw > self._base + BACKLOG
 
     def restart(self, now: float) -> None:
@@ -115,7 +119,7 @@ class Rate:
             if enough and duration >= SHORTEST_ROUND:
                 self._judge(duration)
                 self._begin_round(now)
-        elif duration > LONG_ROUND and self.backlogged(now) and sample > self._samples[0] + QUEUE:
+        elif duration > LONG_ROUND and self.backlogged and sample > self._samples[0] + QUEUE:
             # A round lasts as long as its queue, which is too long to wait.
             self._capacity = self.acked_bytes / duration
             self._set(min(self.value, max(0.8 * self._capacity, FLOOR)), queued=True)
@@ -123,7 +127,7 @@ class Rate:
     def _begin_round(self, now: float) -> None:
         self._began = now
         self._samples.clear()
-        self._opening_window += 4 * self.acked_bytes
+        self._first_window += 4 * self.acked_bytes
         self.acked_bytes = 0
 
     def _judge(self, duration: float) -> None:
@@ -138,7 +142,8 @@ class Rate:
         self._was_limited, self.limited, self.wanted = self.limited, False, False
         self._base = max(min(self._base, delay), self._rtt.minimum)
         # On a slow path, a full datagram takes longer than the small one that set the base.
-        queue = delay - self._base - min(DATAGRAM / self.value, 0.4 if self.thin else 2 * QUEUE)
+        transmission = min(DATAGRAM / self.value, THIN_QUEUE if self.thin else 2 * QUEUE)
+        queue = delay - self._base - transmission
         noise = 0.0 if limited else self._rtt.jitter / 2 / duration
         self._rising = self._rising + 1 if growth > 0.05 + noise else 0
         tolerated = QUEUE / 4 if limited and self._rising >= 2 else QUEUE
