@@ -146,7 +146,8 @@ class Rate:
         queue = delay - self._base - transmission
         noise = 0.0 if limited else self._rtt.jitter / 2 / duration
         self._rising = self._rising + 1 if growth > 0.05 + noise else 0
-        tolerated = QUEUE / 4 if limited and self._rising >= 2 else QUEUE
+        steep = growth > 0.15 + 4 * self._rtt.jitter / duration
+        tolerated = QUEUE / 4 if limited and (steep or self._rising >= 2) else QUEUE
         queued = queue > tolerated + 2 * min(self._rtt.jitter, QUEUE)
 
         if self._settling:
