@@ -13,11 +13,10 @@ which child it is, of which child, of which task. Unlike the order in which task
 that is the same every time.
 """
 
-import heapq
-import itertools
 import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from heapq import heappop, heappush
+from typing import Any, Protocol, cast
 
 import trio
 import trio.testing
@@ -38,7 +37,9 @@ class Event(Protocol):
         """Happen. Returns whether that woke a task."""
 
 
-class Scheduler(trio.abc.Instrument):
+class Scheduler:
+    """An instrument by its methods alone, since a compiled class cannot have that base."""
+
     def __init__(
         self, clock: trio.testing.MockClock, scope: trio.CancelScope, settled: Callable[[], None]
     ) -> None:
@@ -52,11 +53,12 @@ class Scheduler(trio.abc.Instrument):
         """Task steps, since trio last jumped the clock, that did not end in a wait of ours."""
         self._open = _OPEN.get(set())
         self._clock = clock
+        self._read_clock = clock.current_time
         self._origin = self._seen = clock.current_time()
         self._now = 0.0
         self._heap: list[tuple[float, str, int, Lineage, int, Event]] = []
         self._compact_at = COMPACT_AT
-        self._tickets = itertools.count(1)
+        self._tickets = 0
         self._lineages: dict[Task, Lineage] = {}
         self._children: dict[Task, int] = {}
         self.closed = False
@@ -64,14 +66,14 @@ class Scheduler(trio.abc.Instrument):
 
     def start(self) -> None:
         trio.lowlevel.spawn_system_task(self._hold_alarm)
-        trio.lowlevel.add_instrument(self)
+        trio.lowlevel.add_instrument(cast(trio.abc.Instrument, self))
         self._open.add(self)
         _OPEN.set(self._open)
 
     def close(self) -> None:
         self.closed = True
         self._open.discard(self)
-        trio.lowlevel.remove_instrument(self)
+        trio.lowlevel.remove_instrument(cast(trio.abc.Instrument, self))
         self._alarm.cancel()
 
     async def _hold_alarm(self) -> None:
@@ -80,7 +82,7 @@ class Scheduler(trio.abc.Instrument):
 
     def now(self) -> float:
         """Seconds since the network opened."""
-        reading = self._clock.current_time()
+        reading = self._read_clock()
         if reading != self._seen:
             self._seen = reading
             self._now = max(self._now, reading - self._origin)
@@ -88,14 +90,15 @@ class Scheduler(trio.abc.Instrument):
 
     def schedule(self, event: Event, when: float, host: str, task: Task | None = None) -> None:
         """Set, or move, the time of `event`. It is a wake-up of `task`, or else a datagram."""
-        event.ticket = ticket = next(self._tickets)
+        self._tickets += 1
+        event.ticket = ticket = self._tickets
         heap = self._heap
         if task is None:
-            heapq.heappush(heap, (when, host, 1, (), ticket, event))
+            heappush(heap, (when, host, 1, (), ticket, event))
         else:
-            heapq.heappush(heap, (when, host, 0, self._lineage(task), ticket, event))
+            heappush(heap, (when, host, 0, self._lineage(task), ticket, event))
         if len(heap) > self._compact_at:
-            heap[:] = sorted(entry for entry in heap if entry[4] == entry[5].ticket)
+            heap[:] = sorted([entry for entry in heap if entry[4] == entry[5].ticket])
             self._compact_at = max(COMPACT_AT, 2 * len(heap))
 
     def pending(self) -> list[Event]:
@@ -123,7 +126,7 @@ class Scheduler(trio.abc.Instrument):
             # This comes before trio looks for expired deadlines, so the alarm never goes off.
             self._armed = False
             self._alarm.deadline = math.inf
-            if self._offered_at is not None and self._offered_at < self._clock.current_time():
+            if self._offered_at is not None and self._offered_at < self._read_clock():
                 self.strays = 0  # trio jumped, so nobody is in wait_all_tasks_blocked
         statistics = trio.lowlevel.current_statistics()
         if statistics.tasks_runnable:
@@ -136,20 +139,20 @@ class Scheduler(trio.abc.Instrument):
             self._scope.cancel()
 
     def _advance(self, until_trios_deadline: float) -> None:
-        heap, reading = self._heap, self._clock.current_time()
+        heap, reading = self._heap, self._read_clock()
         # A margin for rounding: near a deadline of trio's, let trio say which comes first.
         horizon = (reading + until_trios_deadline) * (1 - 1e-12)
         while True:
             self._settled()
             while heap and heap[0][4] != heap[0][5].ticket:
-                heapq.heappop(heap)
+                heappop(heap)
             if not heap:
                 return
             when = heap[0][0]
             target = self._origin + when
             if reading < target < horizon and not self.strays and len(self._open) == 1:
                 self._clock.jump(target - reading)
-                reading = self._clock.current_time()
+                reading = self._read_clock()
                 continue
             if target == reading != self._seen:
                 # Taking the event's own time keeps rounding out, wherever trio's clock started.
@@ -158,7 +161,7 @@ class Scheduler(trio.abc.Instrument):
                 self._armed, self._offered_at = True, reading
                 self._alarm.deadline = max(target, math.nextafter(reading, math.inf))
                 return
-            event = heapq.heappop(heap)[5]
+            event = heappop(heap)[5]
             event.ticket = 0
             self._now = max(self._now, when)
             if event.fire():
