@@ -391,3 +391,64 @@ async def test_a_value_that_got_past_pydantic_is_refused_at_spawn(autojump_clock
         with pytest.raises(UsageError, match=f"cannot spawn Ship: {next(iter(update))}"):
             s.world.spawn(Ship().model_copy(update=update))
         assert len(s.world) == len(s.world.table(Ship)) == 0
+
+
+async def test_a_server_leaves_the_games_classes_alone(autojump_clock):
+    heard = []
+
+    class Registering(type(trionet.Entity)):
+        def __new__(cls, name, *args, **options):
+            heard.append(name)
+            return super().__new__(cls, name, *args, **options)
+
+    class Thing(trionet.Entity, metaclass=Registering):
+        def __init_subclass__(cls, *, kind):
+            heard.append(kind)
+
+        @classmethod
+        def __pydantic_init_subclass__(cls, **options):
+            heard.append(cls)
+
+    class Car(Thing, kind="car"):
+        pass
+
+    async with stage(trionet.Game(entities=[Car])) as s:
+        car = s.world.spawn(Car())
+        assert heard == ["Thing", "Car", "car", Car]
+        assert (Thing.__subclasses__(), Car.__subclasses__()) == ([Car], [])
+        assert car.__class__ is Car
+        assert isinstance(car, Car)
+
+
+class Throttle(trionet.Input):
+    speed: float = 0.0
+
+
+def drive(ship, input, dt):
+    ship.position = (ship.position[0] + input.speed * dt, 0, 0)
+
+
+async def test_an_entity_is_stepped_once_a_tick_by_its_latest_driver(autojump_clock):
+    async with stage(trionet.Game(entities=[Ship], input=Throttle, step=drive)) as s:
+        ship, speeds = s.world.spawn(Ship()), []
+        (first, old, _), (second, new, _) = await s.join(), await s.join()
+
+        async def hold(client, speed):
+            async for _ in client.ticks():
+                client.submit(Throttle(speed=speed))
+
+        s.nursery.start_soon(hold, first, 10)
+        s.nursery.start_soon(hold, second, 3)
+        for act in (
+            lambda: old.follow(ship, steer=True),
+            lambda: new.follow(ship, steer=True),
+            lambda: old.follow(ship, steer=True),
+            old.unfollow,
+            lambda: new.follow(ship),
+        ):
+            act()
+            await s.sleep(1)
+            before = ship.position[0]
+            await s.sleep(1)
+            speeds.append(ship.position[0] - before)
+        assert speeds == pytest.approx([10, 3, 10, 3, 0], abs=0.2)

@@ -41,7 +41,7 @@ cdef class Coder:
 
     @cython.locals(
         changed=whole, rows=whole, row=whole, seat=whole, width=whole, lanes=whole, section=whole,
-        lane=whole, order=whole,
+        lane=whole, order=whole, in_older=whole,
     )
     cdef void _write_numbers(self, whole page) noexcept
 
@@ -52,7 +52,7 @@ cdef class Coder:
     )
     cdef whole _predict(self, whole added, whole first, whole stop) noexcept
 
-    @cython.locals(total=whole, row=whole)
+    @cython.locals(total=double, digits=whole, order=whole, row=whole)
     cdef inline whole _order(self, whole lane, whole first, whole stop) noexcept
 
     @cython.locals(code=whole, length=whole)

@@ -48,7 +48,7 @@ class Coder:
         # For the chunk in hand. Rows are numbered through both sections.
         self._seats, self._notes = _scratch(MOST_ROWS), _scratch(3, MOST_ROWS)
         self._places, self._row_slopes = _scratch(MOST_ROWS), _scratch(MOST_ROWS)
-        self._slopes = _scratch(chunk.MOST_FRAMES)  # from the last frame back
+        self._slopes = _scratch(chunk.MOST_FRAMES + 1)  # from the last frame back
         self._residuals = _scratch(_MOST_LANES, MOST_ROWS)  # zigzagged
         self._orders = _scratch(2, _MOST_LANES)  # by section and lane
         self._buffer = bytearray(16 * (_MOST_LANES + 8) * (MOST_ROWS + 2))  # no code is longer
@@ -171,6 +171,7 @@ class Coder:
         """Find a section's residuals, and each lane's order or else -1. Returns its mask."""
         mask, last, sent = 0, len(self._frames) - 1, self._sent_frames
         ring, older_ring = self._ring, self._older_ring
+        frames, baselines, residuals = self._frames, self._baselines, self._residuals
         for column in range(self._widths[self._layout]):
             source, smooth = self._sources[self._layout, column], self._smooth[self._layout, column]
             active = 0
@@ -178,16 +179,15 @@ class Coder:
                 place = self._places[row] + source
                 start = other = slope = 0
                 if not added:
-                    start, other = self._baselines[ring, place], self._baselines[older_ring, place]
+                    start, other = baselines[ring, place], baselines[older_ring, place]
                     slope = self._row_slopes[row]
                 for n in range(sent):
-                    if n:
-                        slope = 0 if added and n == 1 else self._slopes[n]
-                    value = self._frames[last - n, place]
+                    value = frames[last - n, place]
                     residual = value - start - ((other - start) * smooth * slope + 32768 >> 16)
-                    self._residuals[column * sent + n, row] = (residual * 2) ^ (residual >> 63)
+                    residuals[column * sent + n, row] = (residual * 2) ^ (residual >> 63)
                     active |= residual
                     start, other = value, start
+                    slope = self._slopes[n + 1] if n or not added else 0
             for lane in range(column * sent, (column + 1) * sent):
                 self._orders[added, lane] = self._order(lane, first, stop) if active else -1
             if active:
@@ -195,10 +195,12 @@ class Coder:
         return mask
 
     def _order(self, lane: int, first: int, stop: int) -> int:
-        total = 0
+        digits = 0
         for row in range(first, stop):
-            total += _digits(self._residuals[lane, row])
-        return min(int(float(total) / (stop - first) + ORDER_BIAS), HIGHEST_ORDER)
+            digits += _digits(self._residuals[lane, row])
+        total = digits
+        order = int(total / (stop - first) + ORDER_BIAS)
+        return min(order, HIGHEST_ORDER)
 
     def _put(self, number: int, order: int) -> None:
         """Write an Exp-Golomb code."""

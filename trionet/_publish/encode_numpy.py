@@ -48,8 +48,8 @@ class Coder:
     def __init__(self, widths: Ints, sources: Ints, smooth: Ints) -> None:
         self._widths = widths
         self._passes = digits(widths - 1)  # by layout, so that padding at most doubles the work
-        real = (np.arange(sources.shape[1])[:, None] < widths).astype(np.int64)
-        self._columns = _Columns(sources.T.copy(), smooth.T.copy(), real)
+        real = np.arange(sources.shape[1])[:, None] < widths
+        self._columns = np.array([sources.T, smooth.T, real])  # (3, columns, layouts)
 
     def code(self, history: History, block: Block, jobs: Jobs) -> tuple[list[bytes], Boxed]:
         """Each job's chunk, and the job, row, seat and baseline of each row that needs boxes."""
@@ -69,12 +69,14 @@ class Coder:
         writer, rows, ages, gaps, boxed = _write_headers(history, block, jobs)
         if not len(rows.job):
             return writer.finish(None), boxed
-        widths, layouts = self._widths.take(jobs.layout), jobs.layout[:1]
-        if len(set(jobs.layout.tolist())) > 1:
-            layouts = jobs.layout.repeat(rows.counts)
-        widest = widths.max()
-        columns = _Columns(*[table[:widest].take(layouts, axis=1) for table in self._columns])
-        used, residuals = _residuals(history, block, jobs, ages, gaps, rows, columns)
+        widths, layouts = self._widths.take(jobs.layout), list(set(jobs.layout.tolist()))
+        source, _, real = columns = self._columns.take(layouts, axis=2)
+        used = (history.ever_changed.take(source) & real).any(axis=1).nonzero()[0]
+        if len(layouts) > 1:
+            columns = self._columns.take(used, axis=1).take(jobs.layout.repeat(rows.counts), axis=2)
+        else:
+            columns = columns.take(used, axis=1)
+        residuals = _residuals(history, block, jobs, ages, gaps, rows, _Columns(*columns))
         return writer.finish(
             _choose_orders(writer, widths, rows, used, residuals, jobs.lean)
         ), boxed
@@ -165,11 +167,8 @@ def _residuals(
     gaps: Ints,
     rows: _Rows,
     columns: _Columns,
-) -> tuple[Ints, Ints]:
-    """The columns in which anything differs from its baselines, and their values less predictions.
-
-    Those are (used columns, frames from last to first, rows).
-    """
+) -> Ints:
+    """(columns, frames from last to first, rows): each value less its prediction."""
     ticks, places, seats = block.ticks, history.baselines.shape[1], history.page_at.shape[1]
     ring, older_ring = block.rings.take(jobs.baseline), block.rings.take(jobs.older)
     per_job = [ring * places, older_ring, jobs.page, chunk.slopes(ages, gaps)]
@@ -187,13 +186,7 @@ def _residuals(
     baseline = history.baselines.take(place + start)
     baseline[:, added] = 0
     older = history.baselines.take(place + older_ring * places)
-    differs = (older != baseline) & (slopes[0] != 0)
-    for frame in frames:
-        differs |= frame != baseline
-    used = differs.any(axis=1).nonzero()[0]
-    baseline, older, *frames = (array.take(used, axis=0) for array in (baseline, older, *frames))
-    smooth = columns.smooth.take(used, axis=0)
-    stepped = (~smooth.all(axis=1)).nonzero()[0].tolist()
+    stepped = np.logical_not(columns.smooth.all(axis=1)).nonzero()[0].tolist()
 
     # Each frame is predicted from one point, and the way to it from another.
     lines: list[tuple[Ints, Ints, Ints | int]] = [(baseline, baseline - older, slopes[0])]
@@ -202,14 +195,14 @@ def _residuals(
     for n in range(2, len(ticks)):
         steepness = chunk.slope(ticks[-n] - ticks[-n - 1], ticks[1 - n] - ticks[-n])
         lines.append((frames[n - 1], frames[n - 1] - frames[n - 2], steepness))
-    residuals = np.empty((len(used), len(ticks), len(rows.job)), np.int64)
+    residuals = np.empty((len(place), len(ticks), len(rows.job)), np.int64)
     for n, (origin, way, fraction) in enumerate(lines):
         for column in stepped:
-            way[column] *= smooth[column]
+            way[column] *= columns.smooth[column]
         np.subtract(frames[n], chunk.along(origin, way, fraction), out=residuals[:, n])
-    if columns.real.shape[1] > 1:
-        residuals *= columns.real.take(used, axis=0)[:, None]
-    return used, residuals
+    if not columns.real.all():
+        residuals *= columns.real[:, None]
+    return residuals
 
 
 def _choose_orders(

@@ -7,10 +7,11 @@ A *stay* is the time for which a seat was in one page.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trionet._protocol.bits import Ints
 from trionet._protocol.chunk import FOREVER, NEVER
-from trionet._schema.schema import Schema
+from trionet._schema.schema import MOST_COLUMNS, Schema
 from trionet._world.frames import Frame, FrameBuilder, widened
 
 PAGE, SEAT, ID, SINCE, UNTIL = range(5)
@@ -41,18 +42,35 @@ class History:
         self._page_now: Ints = np.zeros(0, np.int64)
         self._stay: Ints = np.zeros(0, np.int64)  # its column in `stays`
         self._seat_of: Ints = np.zeros(0, np.int64)  # by place: the first seat that has it
+        self.ever_changed = np.zeros(MOST_COLUMNS, np.bool_)
+        """Whether any entity's first number was ever not 0, and so on. The rest need no coding."""
+        self._always_zero = np.zeros(0, np.bool_)  # the opposite, by place
         self._known_slots = 0
         self._joined: list[int] = []  # new stays, one after another
         self._left: list[int] = []  # seats
         self._newest = 0  # in the ring
-        self._last_frame: Ints | None = None
+        self._still_frame: Ints | None = None  # that of a block in which nothing moved
 
     def begin_block(self, frames: Sequence[Frame]) -> None:
-        """Make room for the entities born in these frames, who must not inherit a slot's past."""
+        """Take in a block's frames, and note whose numbers changed."""
         if self._known_slots < len(self._slots.by_slot):
             self._add_slots()
         if seats := [2 * r.slot + own for frame in frames for r in frame.born for own in (0, 1)]:
-            self.page_at[:, seats] = NEVER
+            self.page_at[:, seats] = NEVER  # they must not inherit a slot's past
+        last = frames[-1].numbers
+        if len(frames) == len(self.frames) and last is self._still_frame:
+            return
+        self._still_frame = last if frames[0].numbers is last else None
+        self._stack(frames)
+        before = self.baselines[self._newest, : len(last)]
+        differs = last != before
+        for frame in self.frames[:-1]:
+            differs |= frame != before
+        self.touched[self._seat_of.take(differs.nonzero()[0])] = frames[-1].tick
+        if len(self._always_zero) != len(last) or (differs & self._always_zero).any():
+            self._note_columns(differs)
+        if self._has_secrets:  # an owner gets what everyone does too
+            np.maximum(self.touched[1::2], self.touched[::2], out=self.touched[1::2])
 
     def join(self, seat: int, entity_id: int, page: int, tick: int) -> None:
         self._joined += page, seat, entity_id, tick, FOREVER
@@ -65,13 +83,6 @@ class History:
     def end_block(self, frames: Sequence[Frame], ring: int, oldest: int) -> Ints:
         """Store the block. Returns the page of each entity that changed in it."""
         tick, last = frames[-1].tick, frames[-1].numbers
-        if len(frames) != len(self.frames) or last is not self._last_frame:
-            self._stack(frames)
-            differs = np.logical_or.reduce(self.frames != self.baselines[self._newest, : len(last)])
-            self.touched[self._seat_of[: len(last)][differs]] = tick
-            if self._has_secrets:  # an owner gets what everyone does too
-                np.maximum(self.touched[1::2], self.touched[::2], out=self.touched[1::2])
-            self._last_frame = last if frames[0].numbers is last else None
         self.baselines[ring, : len(last)], self.page_at[ring] = last, self._page_now
         self._newest = ring
         if self._joined or self._left:
@@ -79,11 +90,17 @@ class History:
         pages: Ints = self._page_now[self.touched == tick]
         return pages.compress(pages != NEVER)
 
+    def _note_columns(self, differs: NDArray[np.bool_]) -> None:
+        columns = np.arange(len(differs)) - self.place.take(self._seat_of[: len(differs)])
+        self.ever_changed[columns[differs]] = True
+        self._always_zero = ~self.ever_changed.take(columns)
+
     def _stack(self, frames: Sequence[Frame]) -> None:
         """Before its spawn, an entity holds its first values, which cost least to send."""
-        self.frames = np.zeros((len(frames), len(frames[-1].numbers)), np.int64)
+        self.frames = np.empty((len(frames), len(frames[-1].numbers)), np.int64)
         for index, frame in enumerate(frames):
             self.frames[index, : len(frame.numbers)] = frame.numbers
+            self.frames[index, len(frame.numbers) :] = 0
             if index and frame.born:
                 places = [
                     record.place + column

@@ -60,7 +60,7 @@ class Placement:
             for record, boxes in frame.boxes_changed:
                 to_place[record.id] = record
                 self._note_boxes(record, boxes, frame.tick, tick)
-        for record in self._zoning.update():
+        for record in self._zoning.update(self._history.touched[::2] == tick):
             to_place[record.id] = record
         for record in [record for record in to_place.values() if record.children]:
             to_place |= {member.id: member for member in record.family()}

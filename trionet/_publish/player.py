@@ -37,25 +37,9 @@ class Publishing(Protocol):
 
 class PlayerState:
     __slots__ = (
-        "_ack_delay",
-        "_ended",
-        "_game",
-        "_hidden",
-        "_home",
-        "_publisher",
-        "_self_id",
-        "_self_id_since",
-        "_shown",
-        "_tidy_at",
-        "_world_number",
-        "feed",
-        "followed",
-        "inputs",
-        "interest",
-        "patience",
-        "position",
-        "serial",
-        "world",
+        "_ack_delay", "_changed_zones", "_ended", "_game", "_hidden", "_home", "_publisher",
+        "_self_id", "_self_id_since", "_shown", "_tidy_at", "_world_number", "feed", "followed",
+        "inputs", "interest", "patience", "position", "serial", "world",
     )  # fmt: skip
 
     def __init__(self, publisher: Publishing, serial: int) -> None:
@@ -75,6 +59,7 @@ class PlayerState:
         self._ended: tuple[Record, ...] = ()  # what it was until despawned, for one block more
         self._home: Page | None = None  # its page then, if that tells which zone it is in
         self._world_number = 0
+        self._changed_zones = publisher.blocks.directory.changed_zones
         self._hidden: dict[int, Record] = {}
         self._tidy_at = _TIDY_FROM
         self._self_id: int | None = None
@@ -236,7 +221,8 @@ class PlayerState:
         """Call it straight after the cut. A view taken later could see what was hidden since."""
         followed = self.followed
         if followed and self._home and followed.page is self._home and followed.alive:
-            self.feed.update_interest(self._world_number, self.feed.view, block)
+            if self._changed_zones:
+                self.feed.update_interest(self._world_number, self.feed.view, block)
             return
         self._home = None
         if self._shown is not None and not self._shown.alive:
@@ -244,7 +230,7 @@ class PlayerState:
         if followed is not None and not followed.alive:
             followed = None
         if followed is not None:
-            self.position = self._publisher.blocks.zoning.where(followed.ancestry()[-1])
+            self.position = self._publisher.blocks.zoning.where(followed)
             if not followed.page.place.admits(self.serial):
                 followed = None
         view = None

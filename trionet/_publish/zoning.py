@@ -1,5 +1,7 @@
 """The zones that each entity touches. A zone is numbered only on the axes that are not flat."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,7 +34,6 @@ class Zoning:
         self._reach: Ints = np.zeros((2, axes, 0), np.int64)  # less and plus the bounds
         self._zones: Ints = np.zeros((2, axes, 0), np.int64)
         self._bounded = False  # until an entity has bounds, the corners are the same
-        self._zoned: Ints | None = None  # the frame that `_zones` is of
 
     def begin_block(self) -> None:
         slots, first = self._slots, self._places.shape[1]
@@ -49,26 +50,32 @@ class Zoning:
             scale = schema.numerics[0].scale
             reach = [round(min(bounds[a] * scale, _FARTHEST)) if bounds else 0 for a in self._axes]
             self._reach[:, :, record.slot] = [-steps for steps in reach], reach
-            self._bounded, self._zoned = True, None
+            self._bounded = True
 
-    def update(self) -> list[Record]:
-        """Returns the entities whose zones have changed."""
-        frame = self._slots.numbers
-        if not self._axes or frame is self._zoned or not len(frame):
+    def update(self, changed: NDArray[np.bool_]) -> list[Record]:
+        """Of the slots that have `changed`, returns the entities whose zones have too."""
+        if not self._axes or not len(slots := changed.nonzero()[0]):
             return []
+        arrays: list[NDArray[Any]] = [self._places, self._steps, self._reach, self._zones]
+        few = 3 * len(slots) < len(self._slots.by_slot)  # or else picking them out does not pay
+        if few:
+            arrays = [array.take(slots, axis=-1) for array in arrays]
+        places, steps, reach, before = arrays
         # A slot that was in no frame lies past the end.
-        self._zoned, corners = frame, frame.take(self._places, mode="clip")[None]
+        corners = self._slots.numbers.take(places, mode="clip")[None]
         if self._bounded:
-            corners = corners + self._reach
-        zones = np.floor(corners / self._steps).astype(np.int64)
-        differs = (zones != self._zones[: len(zones)]).reshape(-1, zones.shape[2])
-        moved = np.logical_or.reduce(differs).nonzero()[0]
-        if len(moved):
-            self._zones[:] = zones
+            corners = corners + reach
+        zones = np.floor(corners / steps).astype(np.int64)
+        differs = (zones != before[: len(zones)]).reshape(-1, zones.shape[2])
+        found = np.logical_or.reduce(differs).nonzero()[0]
+        moved = slots.take(found) if few else found
+        self._zones[:, :, moved] = zones.take(found, axis=2)
         return [record for slot in moved.tolist() if (record := self._slots.by_slot[slot])]
 
     def where(self, record: Record) -> list[float]:
-        """Its position in zones, as of the last frame and by the arithmetic that places it."""
+        """Its root's position in zones, as of the last frame, by the arithmetic that places it."""
+        while record.parent is not None:
+            record = record.parent
         number, sizes = self._slots.numbers.item, self._sizes[record.store.number]
         return [number(record.place + axis) / sizes[n] for n, axis in enumerate(self._axes)]
 

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,13 @@ from trionet._world.store import Store
 OnBadValue = Callable[[str, str], None]
 """Takes the type and field, and the whole complaint."""
 
-_Column = tuple[Store, int, NDArray[Any], NDArray[Any], Ints]
-"""A store's field: its number, its values, its saved values, and each row's place in a frame."""
+
+class _Column(NamedTuple):
+    store: Store
+    field: int
+    values: NDArray[Any]
+    saved: NDArray[Any]
+    places: Ints  # (width, rows), in a frame
 
 
 class Quantiser:
@@ -48,23 +53,24 @@ class Quantiser:
         for store in stores:
             store.quantising = store.quantising or self._columns_of(store)
             for kind, column in store.quantising:
-                if store.stale or _differ(column[2], column[3]):
+                if store.stale or _differ(column.values, column.saved):
                     by_kind[kind].append(column)
         for kind, columns in by_kind.items():
             numeric = self._kinds[kind]
-            if len(_bad_rows(numeric, values := _joined(columns, 2))):
+            values = _joined([column.values for column in columns], 0)
+            if _bad_rows(numeric, values):
                 self._mend(columns)
-                values = _joined(columns, 2)
-            places = _joined(columns, 4)
-            for item, numbers in enumerate(_whole_numbers(numeric, values)):
-                frame[item:][places] = numbers
+                values = _joined([column.values for column in columns], 0)
+            places = _joined([column.places for column in columns], 1)
+            frame[places] = _whole_numbers(numeric, values)
 
     def _columns_of(self, store: Store) -> list[tuple[str, _Column]]:
-        columns, places = [], store.places()
+        columns, first = [], store.places()
         for field, kind in enumerate(self._kinds_by_type[store.number]):
             values, saved = store.column(field), store.column(field, saved=True)
-            columns.append((kind, (store, field, values, saved, places)))
-            places = places + self._kinds[kind].width
+            places = np.arange(self._kinds[kind].width)[:, None] + first
+            columns.append((kind, _Column(store, field, values, saved, places)))
+            first = places[-1] + 1
         return columns
 
     def _mend(self, columns: list[_Column]) -> None:
@@ -79,9 +85,8 @@ class Quantiser:
                 )
 
 
-def _joined(columns: list[Any], part: int) -> NDArray[Any]:
-    arrays: list[NDArray[Any]] = [column[part] for column in columns]
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _joined(arrays: list[NDArray[Any]], axis: int) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
 
 
 def _differ(a: NDArray[Any], b: NDArray[Any]) -> bool:
