@@ -13,19 +13,19 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection as Pipe
 from random import Random
 
+import cbor2
 import trio
 
 import trionet
 from trionet._bench.memory import resident_memory
-from trionet._link.dialer import hello
-from trionet._protocol.cbor import encode
-from trionet._protocol.packets import COOKIE, ECHO_SIZE, TO_SERVER, VERSION, parse_datagram
+from trionet._bench.replication.member import COOKIE, TO_SERVER, hello
 
 LOOPBACK = "127.0.0.1"
 PLAYERS = 10
 SOCKETS = 16
 BURST = 0.005
 STARTUP = 60.0
+ECHO_SIZE = 8
 
 
 class Ping(trionet.Message):
@@ -185,11 +185,11 @@ def _nuisance(kind: int, source: socket.socket, random: Random) -> bytes:
     if kind == 0:
         return random.randbytes(random.randrange(1, 1200))
     if kind == 1:
-        return encode((VERSION, TO_SERVER, random.getrandbits(32), 0, random.randbytes(40)))
+        return cbor2.dumps((1, TO_SERVER, random.getrandbits(32), 0, random.randbytes(40)))
     # The key is its own echo four times over, so nothing need be remembered.
     with contextlib.suppress(OSError):
         while kind == 3:
-            answer = parse_datagram(source.recv(2048))
+            answer = cbor2.loads(source.recv(2048))
             if answer[1] == COOKIE:
                 return hello(answer[2] * 4, answer[3])
     return hello(random.randbytes(ECHO_SIZE) * 4, b"")

@@ -42,6 +42,10 @@ def parts_of(game: trionet.Game) -> list[tuple[str, str]]:
     return sorted(schema_of(game).parts.items())
 
 
+def hello(key: bytes, cookie: bytes) -> bytes:
+    return dumps([1, HELLO, key, cookie, bytes(88 - len(cookie))])
+
+
 class Member:
     def __init__(
         self, case: Case, number: int, parts: object, udp: socket.socket, clock: Clock
@@ -90,8 +94,7 @@ class Member:
 
     def _ask_to_join(self) -> None:
         if self._keys is None:
-            padding = bytes(88 - len(self._cookie))
-            self._transmit(dumps([1, HELLO, self._noise.message, self._cookie, padding]))
+            self._transmit(hello(self._noise.message, self._cookie))
         else:
             record = len(self._join).to_bytes(4) + self._join
             self._send([None, None, None, [[0, 0, record]]])
