@@ -15,7 +15,7 @@ from trionet._bench.meter import Meter
 def main(
     run: Annotated[str, typer.Argument(help=", ".join(RUNS))],
     seconds: float = 5,
-    speed: Annotated[float, typer.Option(help="A server's clock, against real time.")] = 1,
+    speed: Annotated[float, typer.Option(help="The game's clock, against real time.")] = 1,
     scale: float = 1,
     seed: int = 0,
     profile: Annotated[

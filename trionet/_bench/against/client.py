@@ -10,16 +10,20 @@ import trio
 import trionet
 from trionet._bench.child import child
 from trionet._bench.meter import Meter
-from trionet._bench.replication.server import WARM_UP, Arena
+from trionet._bench.replication.server import WARM_UP, Arena, clock_at
 from trionet._bench.replication.workload import Case
 
 FPS = 60
 
 
-def measure(case: Case, seconds: float, meter: Meter) -> dict[str, Any]:
-    with child(__name__, asdict(case)) as server:
+def measure(case: Case, seconds: float, speed: float, meter: Meter) -> dict[str, Any]:
+    """A run counts only if the server kept up, since fewer frames cost a client less."""
+    with child(__name__, asdict(case), speed) as server:
         assert server.stdout is not None
-        return trio.run(_watch, case, int(server.stdout.readline()), seconds, meter)
+        port = int(server.stdout.readline())
+        figures = trio.run(_watch, case, port, seconds, meter, clock=clock_at(speed))
+        figures["counts"] &= int(server.communicate()[0]) == 0
+    return figures
 
 
 async def _watch(case: Case, port: int, seconds: float, meter: Meter) -> dict[str, Any]:
@@ -41,7 +45,11 @@ async def _draw(client: trionet.Client, seconds: float) -> float:
 
 
 async def _serve(case: Case) -> None:
+    skipped_early = 0
+
     async def play(conn: trionet.Connection) -> None:
+        nonlocal skipped_early
+        skipped_early = server.stats.ticks_skipped
         await arena.play(conn)
 
     async with (
@@ -52,8 +60,10 @@ async def _serve(case: Case) -> None:
         nursery.start_soon(arena.run)
         print(server.port, flush=True)
         await trio.to_thread.run_sync(sys.stdin.read)
+        print(server.stats.ticks_skipped - skipped_early)
         nursery.cancel_scope.cancel()
 
 
 if __name__ == "__main__":
-    trio.run(_serve, Case(**json.loads(sys.argv[1])[0]))
+    fields, speed = json.loads(sys.argv[1])
+    trio.run(_serve, Case(**fields), clock=clock_at(speed))

@@ -43,7 +43,7 @@ def _rooms(settings: Settings) -> dict[str, Any]:
 
 
 def _client(case: Case, settings: Settings) -> dict[str, Any]:
-    return client.measure(case, settings.seconds, settings.meter)
+    return client.measure(case, settings.seconds, settings.speed, settings.meter)
 
 
 def _simulation(clients: int, settings: Settings) -> dict[str, Any]:

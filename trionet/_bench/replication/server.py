@@ -48,6 +48,10 @@ class Arena:
             pass
 
 
+def clock_at(speed: float) -> trio.abc.Clock | None:
+    return None if speed == 1 else trio.testing.MockClock(rate=speed)
+
+
 def measure(
     case: Case, seconds: float, speed: float = 1, decoded: int = 0, meter: Meter | None = None
 ) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def measure(
     Updates are counted by decoding what `decoded` of the clients got, and only if there are any.
     """
     logging.disable(logging.WARNING)  # overload shows in the figures
-    clock = None if speed == 1 else trio.testing.MockClock(rate=speed)
+    clock = clock_at(speed)
     settings = asdict(case), speed, decoded
     with child(f"{__package__}.crowd", *settings, folder=os.environ.get(CODE_FOR_LOAD)) as crowd:
         result, ticks = trio.run(_serve, case, seconds, crowd, meter or Meter(), clock=clock)
