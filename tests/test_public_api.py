@@ -12,6 +12,7 @@ import textwrap
 from pathlib import Path
 
 import pydantic
+import pytest
 import typer.main
 
 import trionet
@@ -22,6 +23,8 @@ from trionet._client.clock import Clock
 from trionet._server.clock import ServerClock
 from trionet._server.connection import ConnectionStats
 from trionet._server.server import ServerStats
+
+pytestmark = pytest.mark.portable
 
 HERE = Path(__file__).parent
 

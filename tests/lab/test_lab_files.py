@@ -10,6 +10,8 @@ from trionet.sim import run_scenario
 from trionet.sim._lab.expect import read_expectations
 from trionet.sim._lab.loading import importable
 
+pytestmark = pytest.mark.portable
+
 TOP = 'duration = "1s"\n'
 CLIENT = '[[clients]]\nname = "phone"\n'
 BASE = TOP + CLIENT

@@ -15,6 +15,8 @@ from trionet._link.noise import KeyPair, respond
 from trionet._link.session import Session
 from trionet._protocol.cbor import decode_untrusted, encode
 
+pytestmark = pytest.mark.portable
+
 ROOT = Path(__file__).resolve().parents[2]
 
 

@@ -19,6 +19,8 @@ from trionet._protocol.packets import clip_reason, parse_datagram, parse_payload
 from trionet._schema.game import schema_of
 from trionet._schema.message import Message
 
+pytestmark = pytest.mark.portable
+
 plain = st.recursive(
     st.none()
     | st.booleans()

@@ -5,6 +5,8 @@ import pytest
 from trionet import UsageError
 from trionet.sim import Link
 
+pytestmark = pytest.mark.portable
+
 FPING = """\
 game.example : [0], 64 bytes, 20.9 ms (20.9 avg, 0% loss)
 game.example : [1], 64 bytes, 21.4 ms (21.2 avg, 0% loss)

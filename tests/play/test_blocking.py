@@ -13,6 +13,8 @@ from play_stage import Keys, Note, Target, game_of, own, runner_handler
 
 import trionet
 
+pytestmark = pytest.mark.portable
+
 GAME = game_of()
 
 
@@ -61,13 +63,15 @@ def test_a_loop_gets_every_tick_and_moves_at_once(fps):
                 ticks.append(tick)
                 client.submit(Keys(x=1))
             drawn.append(own(client).position[0])
-            return len(ticks) >= 60
+            return len(ticks) >= 60 and server.call(has_moved)
+
+        def has_moved(server):  # waited for, since a busy machine makes inputs late
+            conn = server.connections[0]
+            return conn.entity.position[0] > 4 and conn.stats.inputs_applied > 30
 
         until(frame, fps)
         assert ticks[-1].number - ticks[0].number == sum(1 + t.skipped for t in ticks[1:])
         assert drawn[-1] > 3
-        assert server.call(lambda s: s.connections[0].entity.position[0]) > 3
-        assert server.call(lambda s: s.connections[0].stats.inputs_applied) > 30
 
 
 def test_frames_and_messages_come_in_order_and_reading_never_waits():

@@ -18,6 +18,8 @@ from trionet._protocol.cbor import decode_untrusted, encode
 from trionet._schema.agreement import GameDiffers, adopt, answer, propose
 from trionet._schema.game import schema_of
 
+pytestmark = pytest.mark.portable
+
 
 def carried(plain):
     return decode_untrusted(encode(plain))

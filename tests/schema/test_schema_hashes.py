@@ -1,7 +1,10 @@
+import pytest
 from pinned_types import GAME
 
 from trionet._schema.agreement import propose
 from trionet._schema.game import schema_of
+
+pytestmark = pytest.mark.portable
 
 
 def test_the_parts_are_those_of_the_release():

@@ -12,6 +12,8 @@ from typing_extensions import TypeAliasType
 import trionet
 from trionet import Game, Once, OwnerOnly, Precision, UsageError
 
+pytestmark = pytest.mark.portable
+
 
 def in_named_tuple(hint, value):
     cls = NamedTuple("Pair", [("a", hint), ("b", int)])  # noqa: UP014

@@ -13,6 +13,8 @@ import trionet
 from trionet._schema.game import schema_of
 from trionet.sim import run_scenario
 
+pytestmark = pytest.mark.portable
+
 K, V = TypeVar("K"), TypeVar("V")
 Hp = TypeAliasType("Hp", Annotated[int, Field(ge=0)])
 Swapped = TypeAliasType("Swapped", tuple[V, K], type_params=(K, V))

@@ -13,6 +13,8 @@ from trionet import Game, Input, Once, UsageError
 from trionet._protocol.input_type import InputType
 from trionet._schema.game import schema_of
 
+pytestmark = pytest.mark.portable
+
 
 class Gun(BaseModel, frozen=True):
     slot: int = 0

@@ -23,6 +23,8 @@ from world_stage import stage, stay
 import trionet
 from trionet import UsageError
 
+pytestmark = pytest.mark.portable
+
 
 class Team(enum.Enum):
     RED = "red"
