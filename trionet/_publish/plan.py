@@ -24,8 +24,8 @@ from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.pages import PAGE_WEIGHT
 from trionet._publish.subscriptions import HEAVY, IN_PIECES, ROW_SIZE, joined, unpacked
 
-HEAVY_BYTES = 128
-"""A smaller chunk is repeated, since that costs little and hides a loss."""
+HEAVY_BYTES = 300
+"""A smaller chunk is repeated: that costs little, hides a loss, and leaves the block whole."""
 
 _LOAD_STEPS = np.array([HEAVY_BYTES, PAGE_WEIGHT + 1])  # to HEAVY, and to FULL
 _DEFERRAL = 4
