@@ -147,6 +147,6 @@ def test_a_job_made_on_windows_plays_here(traced, write):
     traced().run(lambda jobs, traces, _: sent.extend((jobs[0], traces)), print)
     job, traces = sent
     table = {key: value for key, value in job.table.items() if key != "game"}
-    theirs = {"folder": "C:\\games", "versions": job.versions | {"platform": "Windows AMD64"}}
+    theirs = {"folder": "C:\\games", "versions": job.versions | {"platform": "Windows other"}}
     row = play_job(replace(job, table=table, **theirs), traces)
     assert row["passed"] and row["versions"] == job.versions
