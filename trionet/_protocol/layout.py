@@ -38,11 +38,10 @@ class Rows:
         return self.numbers[row * self.width : (row + 1) * self.width]
 
     def same(self, row: int, other: "Rows", other_row: int) -> bool:
-        if self is not other or row != other_row:
-            first, other_first = row * self.width, other_row * self.width
-            for column in range(self.width):
-                if self.view[first + column] != other.view[other_first + column]:
-                    return False
+        first, other_first = row * self.width, other_row * self.width
+        for column in range(self.width):
+            if self.view[first + column] != other.view[other_first + column]:
+                return False
         return True
 
 

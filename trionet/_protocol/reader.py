@@ -1,36 +1,14 @@
 """Reads what `bits` writes. Each code starts where the last ended, so numpy is no use."""
 
-from functools import cache
-
 from trionet._errors import MalformedError
 from trionet._protocol.layout import Rows
 
-_WINDOW = 12
-"""Codes of up to this many bits are looked up in a table."""
+_PREFIX_BITS = bytes([2 * (8 - byte.bit_length()) + 1 for byte in range(256)])
+"""A code's length less its order, by its first eight bits. Too long for the window if all are 0."""
 
 _LONGEST_CODE = 17  # bytes
 _TOO_SOON = "a snapshot ends too soon"
 _TOO_LARGE = "a number in a snapshot is too large"
-
-_Table = list[tuple[int, int]]
-_ALL_CUT = [(0, 0)] * (1 << _WINDOW)
-
-
-def _unzigzag(number: int) -> int:
-    return ~(number >> 1) if number & 1 else number >> 1
-
-
-@cache
-def _table(order: int, signed: bool) -> _Table:
-    """For each window, the number that it starts with and its length, which is 0 if it is cut."""
-    table = _ALL_CUT.copy() if order < _WINDOW else _ALL_CUT
-    for size in range(order + 1, _WINDOW + 1, 2):
-        least, spare = 1 << (size + order) // 2, _WINDOW - size
-        for code in range(least, 2 * least):
-            number = code - (1 << order)
-            entry = _unzigzag(number) if signed else number, size
-            table[code << spare : code + 1 << spare] = [entry] * (1 << spare)
-    return table
 
 
 class UntrustedReader:
@@ -48,9 +26,11 @@ class UntrustedReader:
     def number(self, order: int, most: int) -> int:
         data, at = self._data, self._at
         byte = at >> 3
-        window = (data[byte] << 16 | data[byte + 1] << 8 | data[byte + 2]) >> 12 - (at & 7) & 4095
-        number, size = _table(order, False)[window]
-        if not size:
+        window = (data[byte] << 16 | data[byte + 1] << 8 | data[byte + 2]) >> 8 - (at & 7) & 65535
+        size = _PREFIX_BITS[window >> 8] + order
+        if size <= 16:
+            number = (window >> 16 - size) - (1 << order)
+        else:
             number, size = self._long_code(order, at)
         self._at = at + size
         if self._at > self._end:
@@ -67,18 +47,22 @@ class UntrustedReader:
         residuals are 0.
         """
         data, at, end = self._data, self._at, self._end
-        table = _table(order, True) if order >= 0 else _ALL_CUT
-        numbers, width, frame, residual = rows.view, rows.width, count * rows.width, 0
+        numbers, width, frame = rows.view, rows.width, count * rows.width
+        residual, least = 0, 1 << order if 0 <= order < 16 else 0
         for row in range(count):
-            if order >= 0:
+            if order >= 0:  # as in `number`, where a call for each would double the cost
                 byte = at >> 3
                 window = data[byte] << 16 | data[byte + 1] << 8 | data[byte + 2]
-                residual, size = table[window >> 12 - (at & 7) & 4095]
-                if not size:
+                window = window >> 8 - (at & 7) & 65535
+                size = _PREFIX_BITS[window >> 8] + order
+                if size <= 16:
+                    code = (window >> 16 - size) - least
+                else:
                     number, size = self._long_code(order, at)
                     if number >> 63:
                         raise MalformedError(_TOO_LARGE)
-                    residual = _unzigzag(number)
+                    code = number
+                residual = ~(code >> 1) if code & 1 else code >> 1
                 at += size
                 if at > end:
                     raise MalformedError(_TOO_SOON)

@@ -18,7 +18,7 @@ class Samples:
 
     def add(self, time: float, counts: bool, **values: float) -> int:
         """Append a row, and return its number."""
-        self._values.extend((time, counts, *(values.get(name, np.nan) for name in SAMPLED)))
+        self._values.extend((time, counts, *[values.get(name, np.nan) for name in SAMPLED]))
         return len(self._values) // len(_COLUMNS) - 1
 
     def fill(self, row: int, name: str, value: float) -> None:

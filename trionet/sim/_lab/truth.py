@@ -97,8 +97,11 @@ class Truth:
         span = times[second] - times[first]
         share = min(max((picture.time - times[first]) / span, 0), 1) if span else 0
         before, after = self._frames[first], self._frames[second]
+        steady = before.ids is after.ids and not after.jumped
+        if steady and before.ids.tobytes() == picture.ids.tobytes():  # all in view, in order
+            return _distances(before.positions, after.positions, share, picture.positions)
         rows, existed = _find(before.ids, picture.ids)
-        if before.ids is after.ids and not after.jumped and existed.all():
+        if steady and existed.all():
             start, end = before.positions.take(rows, axis=0), after.positions.take(rows, axis=0)
             drawn = picture.positions
         else:
@@ -111,9 +114,13 @@ class Truth:
             end[still] = start[still]
             real = existed | exists
             start, end, drawn = start[real], end[real], picture.positions[real]
-        offset = start + (end - start) * share - drawn
-        distances: Floats = np.sqrt(np.einsum("ij,ij->i", offset, offset))
-        return distances
+        return _distances(start, end, share, drawn)
+
+
+def _distances(start: Floats, end: Floats, share: float, drawn: Floats) -> Floats:
+    offset = start + (end - start) * share - drawn
+    distances: Floats = np.sqrt(np.einsum("ij,ij->i", offset, offset))
+    return distances
 
 
 def _find(known: Ids, wanted: Ids) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
