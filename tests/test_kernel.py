@@ -51,3 +51,29 @@ def test_a_scenario_plays_the_same_compiled_and_plain(name, plain):
     assert results[0]["error"] is None
     assert results[0]["digest"] == results[1]["digest"]
     assert results[0]["clients"] == results[1]["clients"]
+
+
+SPOIL = """
+import random, sys
+sys.path.append(sys.argv[1])
+from snapshot_fuzz import *
+draw = random.Random(1)
+for _ in range(1500):
+    place, replica = draw.randrange(len(BODIES)), Replica(schema_of(GAME), 1)
+    body, at = bytearray(BODIES[place]), draw.randrange(len(BODIES[place]))
+    # Runs of zeros start the codes of huge numbers.
+    body[at : at + draw.randrange(2)] = bytes(draw.randrange(9)) + draw.randbytes(draw.randrange(3))
+    try:
+        for body in [*BODIES[:place], bytes(body)]:
+            replica.receive_untrusted(body)
+    except MalformedError as error:
+        print(error)
+    print(View(replica, 60, 0.25).at(replica.newest - 0.5))
+"""
+
+
+def test_spoiled_snapshots_give_the_same_errors_and_views_compiled_and_plain(plain):
+    command = [sys.executable, "-c", SPOIL, Path(__file__).with_name("world")]
+    outputs = [subprocess.check_output(command, cwd=folder) for folder in (PACKAGE.parent, plain)]
+    assert b"too large" in outputs[0]
+    assert outputs[0].splitlines() == outputs[1].splitlines()
