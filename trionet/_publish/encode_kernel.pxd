@@ -22,7 +22,7 @@ cdef class Coder:
     cdef bytearray _buffer
     cdef unsigned char *_out
     cdef whole _stay_count, _layout, _ring, _older_ring, _sent_frames
-    cdef whole _removed, _kept, _changed, _added, _size, _pending, _pending_bits
+    cdef whole _removed, _kept, _changed, _added, _size, _pending, _pending_bits, _prefetched
 
     @cython.locals(
         boxes_touched="const whole[::1]", has_boxes="const whole[::1]", table="const whole[:, ::1]",
@@ -44,6 +44,11 @@ cdef class Coder:
         lane=whole, order=whole, in_older=whole,
     )
     cdef void _write_numbers(self, whole page) noexcept
+
+    @cython.locals(
+        total=whole, ring=whole, older_ring=whole, row=whole, first=whole, last=whole, frame=whole
+    )
+    cdef void _prefetch(self, whole rows, whole last_column) noexcept
 
     @cython.locals(
         mask=whole, last=whole, sent=whole, ring=whole, older_ring=whole, column=whole,

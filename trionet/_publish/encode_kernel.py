@@ -152,6 +152,7 @@ class Coder:
             )
         width = self._widths[self._layout]
         lanes = width * self._sent_frames
+        self._prefetch(rows, self._sources[self._layout, width - 1])
         if changed:
             self._put(self._predict(0, 0, changed), width - 1)
         if rows > changed:
@@ -166,6 +167,18 @@ class Coder:
                 if order >= 0:
                     for row in range(changed if section else 0, rows if section else changed):
                         self._put(self._residuals[lane, row], order)
+
+    def _prefetch(self, rows: int, last_column: int) -> None:
+        """Read both ends of each row's numbers, so that the waits for memory overlap."""
+        total, ring, older_ring = 0, self._ring, self._older_ring
+        for row in range(rows):
+            first = self._places[row]
+            last = first + last_column
+            total ^= self._baselines[ring, first] ^ self._baselines[ring, last]
+            total ^= self._baselines[older_ring, first] ^ self._baselines[older_ring, last]
+            for frame in range(self._frames.shape[0]):
+                total ^= self._frames[frame, first] ^ self._frames[frame, last]
+        self._prefetched = total  # or the compiler would skip it all
 
     def _predict(self, added: int, first: int, stop: int) -> int:
         """Find a section's residuals, and each lane's order or else -1. Returns its mask."""
