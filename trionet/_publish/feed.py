@@ -118,15 +118,18 @@ class Feed:
 
 
 class PlayerSnapshot:
-    """What one player gets of one block. `plan.fill` gives it its `rows` and their `chunks`."""
+    """What one player gets of one block. `plan.fill` gives it its rows and their chunks."""
 
     __slots__ = (
-        "again", "block", "budget", "centre", "chunks", "drops", "feed", "flags", "lean",
-        "overdrawn", "own", "patience", "priority_entities", "rows",
+        "again", "all_chunks", "block", "budget", "centre", "drops", "feed", "flags", "lean",
+        "overdrawn", "own", "patience", "priority_entities", "rows", "start", "stop",
     )  # fmt: skip
 
     rows: Rows
-    chunks: list[bytes]
+    all_chunks: list[bytes]
+    """Everyone's, since a list for each player would bring on the garbage collector."""
+    start: int
+    stop: int
 
     def __init__(
         self,
@@ -162,7 +165,8 @@ class PlayerSnapshot:
 
     def bodies(self, room: int) -> Bodies:
         """Each of at most `room` bytes."""
-        block, own, items, flags = self.block, self.own, self.chunks, self.flags
+        block, own, flags = self.block, self.own, self.flags
+        items = self.all_chunks[self.start : self.stop]
         if self.drops:
             items = [*map(empty_chunk, self.drops), *items]
         if own is not None:
@@ -179,7 +183,7 @@ class PlayerSnapshot:
     def _split(self, start: bytes, items: list[bytes], room: int) -> Bodies:
         tick, feed = self.block.tick, self.feed
         settled = feed.awaited_since(unpacked(feed.rows)).min(initial=tick)
-        first_row = len(items) - len(self.chunks)
+        first_row = len(items) - (self.stop - self.start)
         first_drop = first_row - len(self.drops)
         result: Bodies = []
         for group, bodies in snapshot.split(start, self.flags, tick - int(settled), items, room):

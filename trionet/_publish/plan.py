@@ -62,7 +62,8 @@ def fill(blocks: Blocks, block: Block, snapshots: Sequence[PlayerSnapshot]) -> N
     every_row, start = rows.tobytes(), 0
     for snapshot, stop in zip(snapshots, edges[1:].tolist(), strict=True):
         snapshot.rows = every_row[start * ROW_SIZE : stop * ROW_SIZE]
-        snapshot.chunks, start = chunks[start:stop], stop
+        snapshot.all_chunks, snapshot.start, snapshot.stop = chunks, start, stop
+        start = stop
 
 
 def _running(numbers: NDArray[Any]) -> NDArray[Any]:

@@ -55,7 +55,7 @@ class PlayerState:
         self.inputs = self._new_inputs()
         self.followed: Record | None = None
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
-        self._shown: Record | None = None  # `followed`, as of the last block
+        self._shown: tuple[Record, ...] = ()  # `followed`, if any, as of the last block
         self._ended: tuple[Record, ...] = ()  # what it was until despawned, for one block more
         self._home: Page | None = None  # its page then, if that tells which zone it is in
         self._world_number = 0
@@ -79,8 +79,8 @@ class PlayerState:
         state_of(self.world).despawn_all_of(self.serial)
         for record in list(self._hidden.values()):
             self._set_hidden(record, False)
-        self.world = self.position = self._shown = None
-        self._ended, self.interest = (), Interest(self._game.grid)
+        self.world = self.position = None
+        self._shown, self._ended, self.interest = (), (), Interest(self._game.grid)
         self.feed.close(self._publisher.blocks.tick)
         del self._publisher.players[self]
 
@@ -221,12 +221,12 @@ class PlayerState:
         """Call it straight after the cut. A view taken later could see what was hidden since."""
         followed = self.followed
         if followed and self._home and followed.page is self._home and followed.alive:
-            if self._changed_zones:
+            if not self._changed_zones.isdisjoint(self.feed.zones):
                 self.feed.update_interest(self._world_number, self.feed.view, block)
             return
         self._home = None
-        if self._shown is not None and not self._shown.alive:
-            self._ended = (self._shown,)
+        if self._shown and not self._shown[0].alive:
+            self._ended = self._shown
         if followed is not None and not followed.alive:
             followed = None
         if followed is not None:
@@ -240,7 +240,7 @@ class PlayerState:
             zones = followed.page.place.zones
             if not self.position or (zones is not None and zones[0] == zones[1]):
                 self._home = followed.page
-        self._shown = followed
+        self._shown = () if followed is None else (followed,)
         self.feed.update_interest(self._world_number, view, block)
 
     def snapshot(self, block: Block, budget: int | None) -> PlayerSnapshot | None:
@@ -248,9 +248,13 @@ class PlayerState:
 
         A budget of 0 is for the player's own entity alone.
         """
-        followed = self._shown if self._shown is not None and self._shown.alive else None
-        first = (*self._ended, followed) if followed else self._ended
-        self._ended = ()
+        first, followed = self._shown, None
+        if first and first[0].alive:
+            followed = first[0]
+        else:
+            first = ()
+        if self._ended:
+            first, self._ended = self._ended + first, ()
         if budget is None or (budget == 0 and not first):
             return None
         feed, own = self.feed, self._own(followed, block.tick)
