@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from trionet._kernel import is_compiled
 from trionet._protocol.bits import Ints, varint
 from trionet._protocol.cbor import encode
-from trionet._protocol.chunk import NEVER, Block, Jobs
+from trionet._protocol.chunk import MOST_FRAMES, NEVER, Block, Jobs
 from trionet._protocol.layout import OWN_BOXES, Layout
 from trionet._publish import encode_kernel, encode_numpy
 from trionet._publish.history import History
@@ -51,6 +51,7 @@ class Encoder:
         self, block: Block, pages: Ints, acked: Ints, older: Ints, lean: NDArray[np.bool_]
     ) -> Encoded:
         """The newest block of each page, for a client that has it as of these two ticks."""
+        assert len(block.ticks) <= MOST_FRAMES  # the kernel checks no bounds
         keys = pages  # one number for each job. There are at most 129 baselines
         for ticks in (acked, older):
             keys = keys << 8 | block.baselines[1:].searchsorted(ticks, "right")
