@@ -21,8 +21,7 @@ from trionet._cli import app
 from trionet._client.client import ClientStats
 from trionet._client.clock import Clock
 from trionet._server.clock import ServerClock
-from trionet._server.connection import ConnectionStats
-from trionet._server.server import ServerStats
+from trionet._server.stats import ConnectionStats, RoomStats, ServerStats
 
 pytestmark = pytest.mark.portable
 
@@ -38,9 +37,20 @@ REACHABLE = {
     "server.clock": ServerClock,
     "client.stats": ClientStats,
     "conn.stats": ConnectionStats,
+    "room.stats": RoomStats,
     "server.stats": ServerStats,
 }
-BUILT_BY_USERS = {"Game", "Limits", "Link", "Precision", "Rig", "Timing", "Zones", "Tick"}
+BUILT_BY_USERS = {
+    "Game",
+    "Limits",
+    "Link",
+    "Precision",
+    "Rig",
+    "RoomType",
+    "Timing",
+    "Zones",
+    "Tick",
+}
 
 
 def parameters(function):

@@ -1,8 +1,10 @@
 """Real-time multiplayer networking on trio. `trionet.sim` has a simulated network to test it on."""
 
-from trionet._blocking.client import BlockingClient, connect_blocking
+from trionet._blocking.client import BlockingClient, connect_blocking, list_rooms_blocking
 from trionet._blocking.server import BlockingServer, serve_blocking
-from trionet._client.client import Client, connect
+from trionet._client.client import Client
+from trionet._client.connect import connect, list_rooms
+from trionet._client.rooms import RoomInfo
 from trionet._errors import (
     ConnectError,
     ConnectionClosed,
@@ -21,8 +23,9 @@ from trionet._schema.message import Message
 from trionet._schema.options import Once, OwnerOnly, Precision
 from trionet._schema.pose import locate
 from trionet._schema.zones import Zones
-from trionet._server.connection import Connection
-from trionet._server.server import Server, serve
+from trionet._server.api import Connection, Room, Server
+from trionet._server.room_type import RoomType
+from trionet._server.serve import serve
 from trionet._timing import Tick, Timing
 from trionet._world.table import Table
 from trionet._world.teleport import teleport
@@ -47,6 +50,9 @@ __all__ = [
     "OwnerOnly",
     "Precision",
     "Refused",
+    "Room",
+    "RoomInfo",
+    "RoomType",
     "Server",
     "Stats",
     "Table",
@@ -58,6 +64,8 @@ __all__ = [
     "Zones",
     "connect",
     "connect_blocking",
+    "list_rooms",
+    "list_rooms_blocking",
     "locate",
     "serve",
     "serve_blocking",

@@ -14,7 +14,11 @@ class ListenError(TrionetError, OSError):
 
 
 class ConnectError(TrionetError):
-    """A client could not join. The message names the cause."""
+    """A client could not join. The message names the cause, and `code` is a stable word for it."""
+
+    def __init__(self, *args: object, code: str = "closed") -> None:
+        super().__init__(*args)
+        self.code = code
 
 
 class ConnectionClosed(TrionetError):

@@ -6,6 +6,7 @@ import pytest
 import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from inside import session_of
 from link_pair import Blob, Chat, Cursor, Voice
 from link_stories import GAME, connect, echo, idle, playing, serve, simulated, watch
 
@@ -116,7 +117,8 @@ async def test_an_invalid_message_harms_only_its_sender(net):
         connect(net.host("honest")) as honest,
         connect(net.host("cheat")) as cheat,
     ):
-        cheat._peer.send_nowait(cheat._peer._codec.encode(Chat(text=""))._replace(data=b"\x82\0\1"))
+        session = session_of(cheat)
+        session.send(session.codec.encode(Chat(text=""))._replace(data=b"\x82\0\1"))
         with pytest.raises(trionet.ConnectionClosed, match="protocol error: invalid Chat"):
             await cheat.receive()
         await honest.send(Chat(text="still here"))
@@ -189,7 +191,7 @@ async def test_eight_megabytes_offered_to_a_slow_client(net):
             assert net.now() - start < 0.021
         assert 20 * 50_000 * 8 / net.now() > 0.75 * 256e3
         assert server.connections[0].stats.rtt < 0.5, "the link could queue six seconds"
-        server.connections[0]._peer.abort("enough")
+        session_of(server.connections[0]).abort("enough")
 
 
 @simulated
@@ -300,9 +302,9 @@ async def test_nonsense_for_the_layers_above_harms_only_its_sender(net, kind):
         connect(net.host("cheat"), game) as cheat,
     ):
         if kind == "input":
-            cheat._peer.send_input(b"\xff nonsense")
+            session_of(cheat).send_input(b"\xff nonsense")
         else:
-            cheat._peer.send_time(-(2**64), -1, -1)
+            session_of(cheat).send_time((-(2**64), -1, -1))
         with pytest.raises(trionet.ConnectionClosed, match="protocol error"):
             await cheat.receive()
         await honest.send(Chat(text="still here"))

@@ -6,14 +6,11 @@ from statistics import quantiles
 
 import pytest
 import trio
-from link_pair import MESSAGES, Blob
-from link_stories import simulated, watch
+from inside import session_of
+from link_pair import Blob
+from link_stories import playing, simulated, watch
 
-from trionet import Game
-from trionet._link.limits import Settings
-from trionet._schema.game import schema_of
-from trionet._transport import dial, listen
-from trionet._transport.pump import background
+from trionet._runtime.nursery import background
 from trionet.sim import Link
 
 INTERVAL = 0.05
@@ -24,19 +21,19 @@ class Stream:
         self.net, self.server, self.client = net, server, client
         self.fates = watch(net)
         self.state, self.messages, self.allowances = [], [], []
-        client.on_state = lambda body, _: self.state.append((net.now(), len(body)))
+        session_of(client).on_body = lambda body, _: self.state.append((net.now(), len(body)))
 
     async def send_state(self, wanted):
-        host, session = self.net.host("server"), self.server.session
+        host, session = self.net.host("server"), session_of(self.server)
         while True:
-            allowed = session.state_allowance(host._now(), INTERVAL) or 0
+            allowed = session.link.state_allowance(host._now(), INTERVAL) or 0
             self.allowances.append((self.net.now(), allowed))
             left = min(allowed, wanted * INTERVAL)
             while left > 0:
-                size = min(session.body_room, max(int(left), 300))
-                session.send_body(bytes(size))
+                size = min(session.link.body_room, max(int(left), 300))
+                session.link.queue_bodies([(bytes(size), None)])
                 left -= size
-            self.server.flush()
+            session.flush()
             await host._sleep_until(host._now() + INTERVAL)
 
     async def send_messages(self):
@@ -61,20 +58,8 @@ class Stream:
 @asynccontextmanager
 async def streaming(net, link, *, state=0, messages=False, **settings):
     """`state` is how many bytes a second there are to send."""
-    peers, common = [], {"messages": schema_of(Game(messages=MESSAGES)).messages, "description": {}}
-    async with (
-        listen(
-            net.host("server"),
-            None,
-            1,
-            on_peer=peers.append,
-            settings=Settings(**settings),
-            **common,
-        ),
-        dial(net.host("phone", link=link), "server", 1, settings=Settings(), **common) as client,
-        background() as nursery,
-    ):
-        stream = Stream(net, peers[0], client)
+    async with playing(net, link, **settings) as (_, client, conn), background() as nursery:
+        stream = Stream(net, conn, client)
         if state:
             nursery.start_soon(stream.send_state, state)
         if messages:

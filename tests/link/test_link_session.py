@@ -5,13 +5,12 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from link_pair import CLIENT, SERVER, Blob, Chat, Cursor, Pair, Voice, Weather, seal
+from link_pair import CLIENT, SERVER, Blob, Chat, Cursor, Pair, Voice, Weather, send_body
 
 from trionet._link.acks import Window
 from trionet._link.limits import Limits
 from trionet._link.streams import WINDOW, ReceiveStream
 from trionet._protocol.cbor import encode
-from trionet._protocol.packets import parse_datagram
 
 weathers = st.builds(
     Weather,
@@ -45,7 +44,7 @@ def test_each_delivery_keeps_its_promise_in_any_weather(seed, weather, script):
     def read():
         for side in (0, 1):
             got[side] += pair.read(ends[1 - side])
-        return all(end.outbox.delivered for end in ends)
+        return not any(end.undelivered for end in ends)
 
     for n, (side, kind, size, pause) in enumerate(script):
         data = Random(n).randbytes(size)
@@ -78,7 +77,7 @@ def test_each_delivery_keeps_its_promise_in_any_weather(seed, weather, script):
 def test_the_handshake_finishes_in_any_weather(seed, weather):
     pair = Pair(seed)
     pair.weather = weather
-    assert pair.run(30, until=lambda: pair.dialer.serial)
+    assert pair.run(30, until=lambda: pair.client)
     assert pair.dialer.server_key == pair.key.public
 
 
@@ -97,7 +96,7 @@ def test_only_state_that_was_stored_is_reported_delivered_and_in_order(seed, wea
 
     pair.client.on_body, pair.server.on_delivered = on_state, delivered.append
     for n in range(250):
-        pair.server.send_body(bytes([n]), n)
+        send_body(pair.server, bytes([n]), n)
         pair.run(0.05)
     assert delivered == sorted(set(delivered))
     assert set(delivered) <= set(stored)
@@ -129,7 +128,7 @@ def test_nothing_said_is_readable_on_the_wire():
     pair = Pair().connect()
     pair.send(pair.client, Chat(text="attack at dawn"))
     pair.run(1)
-    assert b"secret" in pair.server.inbox.greeting
+    assert b"secret" in pair.join
     wire = b"".join(data for _, _, data in pair.log)
     assert not any(word in wire for word in (b"secret", b"dawn", b"tick_rate", pair.key.public))
 
@@ -138,36 +137,36 @@ def test_the_bytes_around_state_and_time():
     pair = Pair().connect()
     pair.client.on_body = lambda body, arrived: True
     for _ in range(300):
-        pair.server.send_body(bytes(300))
+        send_body(pair.server, bytes(300))
         pair.run(0.05)
     del pair.log[:]
     for _ in range(100):
-        pair.server.send_body(bytes(300))
-        pair.client.send_body(b"input")
+        send_body(pair.server, bytes(300))
+        send_body(pair.client, b"input")
         pair.run(0.05)
     sizes = [len(data) - 300 for _, address, data in pair.log if address == CLIENT]
     assert len(sizes) == 100, "inputs, acks and keepalives cost the server no datagram"
     assert min(sizes) == 29
     assert sum(sizes) / 100 < 30
-    pair.server.send_time((2**31, 2**31, 500), pair.now)
+    pair.server.send_time((2**31, 2**31, 500))
     assert len(pair.log[-1][2]) == 41
 
 
 def test_an_ack_can_wait_for_the_next_input():
     pair = Pair().connect()
     pair.client.on_body = lambda body, arrived: True
-    pair.client.ack_delay = 0.03
+    pair.client.link.ack_delay = 0.03
     delivered = []
     pair.server.on_delivered = delivered.append
     del pair.log[:]
     for n in range(40):
         if n < 30 and n % 3 == 0:
-            pair.server.send_body(b"state", n)
-        pair.client.send_body(b"input")
+            send_body(pair.server, b"state", n)
+        send_body(pair.client, b"input")
         pair.run(1 / 60)
     assert len(delivered) == 10
     assert sum(address == SERVER for _, address, _ in pair.log) <= 41
-    assert pair.server.rtt.smoothed == pytest.approx(0.04, abs=1e-4)
+    assert pair.server.link.rtt.smoothed == pytest.approx(0.04, abs=1e-4)
 
 
 def send_blocks(pair, count, size=300):
@@ -175,9 +174,8 @@ def send_blocks(pair, count, size=300):
     delivered, counts = [], []
     pair.client.on_body, pair.server.on_delivered = lambda *_: True, delivered.append
     for n in range(count):
-        pair.server.state_allowance(pair.now, 0.05)
-        for datagram in pair.server.seal_state([(bytes(size), n)], pair.now, relaxed=True):
-            pair.transmit(datagram, CLIENT)
+        pair.server.link.state_allowance(pair.now, 0.05)
+        send_body(pair.server, bytes(size), n, defer_ack=True)
         pair.run(2 * pair.weather.delay + 0.01)
         counts.append(len(delivered))
     return counts
@@ -193,29 +191,29 @@ def test_no_two_blocks_in_a_row_go_without_an_ack_and_none_does_behind_a_queue()
 @pytest.mark.parametrize("spare", [0, 10, 27, 28])
 def test_an_ack_that_rides_unasked_never_takes_a_datagram_past_the_mtu(spare):
     pair = Pair().connect()
-    assert send_blocks(pair, 40, pair.server.body_room - spare)[-1] >= 39
+    assert send_blocks(pair, 40, pair.server.link.body_room - spare)[-1] >= 39
     assert max(len(data) for _, _, data in pair.log) <= 1200
 
 
 def test_time_spent_unread_is_in_neither_ends_round_trip():
     pair, stamps = Pair().connect(), []
     pair.server.on_time = lambda _, arrived: stamps.append(pair.now - arrived)
-    pair.client.on_body, receive = lambda *_: True, pair.server.receive
+    pair.client.on_body, receive = lambda *_: True, pair.serve
     pair.weather.delay = 0.0
 
     def serve_late(data):
         pair.now += 0.015
-        receive(*parse_datagram(data)[3:], len(data), CLIENT, pair.now, 0.015)
+        receive(data, waited=0.015)
 
     pair.serve = serve_late
     for _ in range(60):
         pair.send(pair.client, Chat(text="up"))
         pair.run(0.05)
-        pair.server.send_body(b"down")
+        send_body(pair.server, b"down")
         pair.run(0.05)
-        pair.client.send_time((1,), pair.now)
+        pair.client.send_time((1,))
         pair.run(0.05)
-    assert pair.client.rtt.smoothed < 0.001 > pair.server.rtt.smoothed
+    assert pair.client.link.rtt.smoothed < 0.001 > pair.server.link.rtt.smoothed
     assert stamps == pytest.approx([0.015] * 60)
 
 
@@ -227,7 +225,7 @@ def test_the_largest_body_fits_with_everything_else_waiting(mtu):
         for end in (pair.client, pair.server):
             pair.send(end, Chat(text="x" * 200))
             pair.send(end, Voice(n=n))
-            end.send_body(bytes(end.body_room - n))
+            send_body(end, bytes(end.link.body_room - n))
         pair.run(0.05)
     assert mtu - 16 <= max(len(data) for _, _, data in pair.log) <= mtu
     assert "oversized" not in pair.server.stats.drops
@@ -254,7 +252,7 @@ def record(*items):
 )
 def test_a_peer_that_breaks_the_protocol_is_told_how(payload, complaint):
     pair = Pair().connect()
-    pair.transmit(seal(pair.client, encode(payload)), SERVER)
+    pair.forge(pair.client, encode(payload))
     pair.run(1)
     for end in (pair.client, pair.server):
         assert end.ended
@@ -277,7 +275,7 @@ def test_two_ends_that_close_with_full_windows_do_not_deadlock():
         for _ in range(8):
             pair.send(end, Blob(data=bytes(100_000)))
     pair.run(5)
-    assert not pair.client.outbox.delivered
+    assert pair.client.undelivered
     pair.client.close("a")
     pair.server.close("b")
     assert pair.run(5, until=lambda: pair.client.ended and pair.server.ended)

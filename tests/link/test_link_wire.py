@@ -12,12 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, RootModel, create_model, fiel
 
 from trionet import Game
 from trionet._errors import MalformedError, UsageError
-from trionet._link.codec import MessageCodec
 from trionet._link.limits import Limits
 from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
 from trionet._protocol.packets import clip_reason, parse_datagram, parse_payload
 from trionet._schema.game import schema_of
 from trionet._schema.message import Message
+from trionet._session.codec import MessageCodec
 
 pytestmark = pytest.mark.portable
 

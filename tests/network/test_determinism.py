@@ -9,6 +9,7 @@ import pytest
 import trio
 from trio.testing import MockClock
 
+from trionet._io import host_of
 from trionet.sim import Link, open_network
 
 
@@ -17,12 +18,12 @@ def chatter(seed, names, start=0.0):
     woken, fates = [], []
 
     async def talk(host):
-        [address] = await host._resolve("server", 7)
-        socket = host._socket_for(address)
+        [address] = await host_of(host).resolve("server", 7)
+        socket = host_of(host).socket_for(address)
         for tick in range(1, 20):
             await host._sleep_until(tick * 0.1)
             woken.append((host.name, socket.port))
-            socket.send(host._secret(40), address)
+            socket.send(host_of(host).secret(40), address)
 
     async def answer(server, address):
         server.send(bytes(100), address)
@@ -31,7 +32,7 @@ def chatter(seed, names, start=0.0):
         await trio.sleep(start)
         async with open_network(seed) as net, trio.open_nursery() as nursery:
             net._observers.append(fates.append)
-            server = await net.host("server", up=Link(bandwidth=1e6))._listen(None, 7)
+            server = await host_of(net.host("server", up=Link(bandwidth=1e6))).listen(None, 7)
             for name in names:
                 host = net.host(name, link=Link(delay=0.02, jitter=0.01, loss=0.2))
                 nursery.start_soon(talk, host)
@@ -82,7 +83,7 @@ def test_another_client_changes_nobody_elses_draws():
 async def test_the_digest_covers_payloads_and_times(autojump_clock):
     async def digest(data, delay):
         async with open_network() as net:
-            await net.host("a")._listen(None, 7)
+            await host_of(net.host("a")).listen(None, 7)
             net._inject(data, ("b", 1), ("a", 7), delay)
             await trio.sleep(2)
             return net.digest()

@@ -9,6 +9,7 @@ import trio
 
 from trionet._cli import main
 from trionet._errors import ListenError, UsageError
+from trionet._io import host_of
 from trionet.sim import Link, _proxy, open_network
 from trionet.sim._proxy import open_proxy
 
@@ -25,7 +26,7 @@ async def net():
                 server.send(data, address)
 
     async with open_network() as network, trio.open_nursery() as tasks:
-        tasks.start_soon(echo, await network.host("server")._listen(None, 7))
+        tasks.start_soon(echo, await host_of(network.host("server")).listen(None, 7))
         yield network
         tasks.cancel_scope.cancel()
 
@@ -36,7 +37,7 @@ def relay(net, **options):
 
 async def test_each_client_gets_its_own_replies_and_its_own_queue(net, autojump_clock):
     async with relay(net, up=Link(bandwidth=8000), down=Link(delay=0.5)) as proxy:
-        clients = {name: net.host(name)._socket_for(RELAY) for name in "ab"}
+        clients = {name: host_of(net.host(name)).socket_for(RELAY) for name in "ab"}
         for name, client in clients.items():
             client.send(name.encode() * 72, RELAY)
         for name, client in clients.items():
@@ -48,17 +49,17 @@ async def test_each_client_gets_its_own_replies_and_its_own_queue(net, autojump_
 
 async def test_a_quick_datagram_is_not_kept_behind_a_slow_ones_timer(net, autojump_clock):
     async with relay(net, up=Link(delay=9)) as proxy:
-        net.host("slow")._socket_for(RELAY).send(b"", RELAY)
+        host_of(net.host("slow")).socket_for(RELAY).send(b"", RELAY)
         await trio.sleep(1)
         proxy.impair(up=Link(delay=1))
-        client = net.host("quick")._socket_for(RELAY)
+        client = host_of(net.host("quick")).socket_for(RELAY)
         client.send(b"", RELAY)
         assert (await client.receive())[0][2] == pytest.approx(2)
 
 
 async def test_only_the_target_can_answer(net, autojump_clock):
     async with relay(net) as proxy:
-        client = net.host("a")._socket_for(RELAY)
+        client = host_of(net.host("a")).socket_for(RELAY)
         client.send(b"", RELAY)
         await client.receive()
         net._inject(b"forged", ("stranger", 7), ("relay", 49_152))
@@ -70,7 +71,7 @@ async def test_only_the_target_can_answer(net, autojump_clock):
 async def test_clients_are_bounded_and_idle_ones_make_room(net, autojump_clock, monkeypatch):
     monkeypatch.setattr(_proxy, "MOST_CLIENTS", 2)
     async with relay(net) as proxy:
-        clients = [net.host(name)._socket_for(RELAY) for name in "abc"]
+        clients = [host_of(net.host(name)).socket_for(RELAY) for name in "abc"]
         for client in clients:
             client.send(b"", RELAY)
         await trio.sleep(150)
@@ -83,7 +84,7 @@ async def test_clients_are_bounded_and_idle_ones_make_room(net, autojump_clock, 
 
 async def test_bytes_under_way_are_bounded(net, autojump_clock):
     async with relay(net, link=Link(delay=10)) as proxy:
-        client = net.host("a")._socket_for(RELAY)
+        client = host_of(net.host("a")).socket_for(RELAY)
         for _ in range(200):
             client.send(bytes(60_000), RELAY)
         await trio.sleep(1)
@@ -92,7 +93,7 @@ async def test_bytes_under_way_are_bounded(net, autojump_clock):
 
 async def test_socket_errors_do_not_stop_it(net, autojump_clock):
     async with relay(net) as proxy:
-        client = net.host("a")._socket_for(RELAY)
+        client = host_of(net.host("a")).socket_for(RELAY)
         net.host("relay")._fail_receive()
         net.host("relay")._fail_sends(1)
         client.send(b"lost", RELAY)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import trio
 
+from trionet._io import host_of
 from trionet.sim import Link, open_network
 from trionet.sim._lane import Lane
 from trionet.sim._traces import Recording
@@ -84,7 +85,7 @@ async def test_a_trace_keeps_its_place_across_impair(autojump_clock):
         dropped = []
         net._observers.append(lambda fate: fate.dropped == "trace" and dropped.append(fate.sent))
         host = net.host("a")
-        socket = host._socket_for(("b", 1))
+        socket = host_of(host).socket_for(("b", 1))
         for _ in range(10):
             host.impair(Link())
             host.impair(link)

@@ -10,6 +10,7 @@ import trio
 from trio.testing import MockClock, wait_all_tasks_blocked
 
 from trionet._errors import UsageError
+from trionet._io import host_of
 from trionet.sim import Link, open_network
 
 SERVER = ("server", 7)
@@ -21,9 +22,9 @@ async def pair(**options):
     async with open_network(seed=1) as net:
         fates = []
         net._observers.append(fates.append)
-        server = await net.host("server")._listen(None, 7)
+        server = await host_of(net.host("server")).listen(None, 7)
         phone = net.host("phone", **options)
-        yield net, phone, phone._socket_for(SERVER), server, fates
+        yield net, phone, host_of(phone).socket_for(SERVER), server, fates
 
 
 async def test_a_datagram_crosses_the_senders_up_and_the_receivers_down(autojump_clock):
@@ -39,8 +40,8 @@ async def test_a_host_reaches_itself_without_its_link(autojump_clock):
     async with pair() as (net, _, _, server, _):
         host = net.host("server")
         host.impair(Link(loss=1))
-        [address] = await host._resolve("localhost", 7)
-        host._socket_for(address).send(b"x", address)
+        [address] = await host_of(host).resolve("localhost", 7)
+        host_of(host).socket_for(address).send(b"x", address)
         assert (await server.receive())[0][0] == b"x"
 
 
@@ -105,7 +106,7 @@ async def test_a_frozen_host_wakes_nothing_sends_nothing_and_stamps_late(autojum
             server.send(b"x", ("phone", client.port))
         batch = await client.receive()
         assert {stamp for _, _, stamp in batch} == {5}
-        assert len(batch) == 64
+        assert len(batch) == 512
         assert sum(fate.dropped == "buffer full" for fate in fates) == 6
         assert (await server.receive())[0][2] == 5
         phone.freeze(2)
@@ -130,7 +131,7 @@ async def test_after_a_rebind_late_datagrams_still_come_from_the_old_port(autoju
 async def test_a_killed_host_is_silent_and_comes_back_at_the_same_address(autojump_clock):
     async with pair() as (_, phone, client, server, _):
         phone._kill()
-        reborn = phone._socket_for(SERVER)
+        reborn = host_of(phone).socket_for(SERVER)
         client.send(b"goodbye", SERVER)
         client.close()
         reborn.send(b"hello", SERVER)
@@ -166,20 +167,20 @@ async def test_ports_and_names_fail_as_real_ones_do(autojump_clock):
     async with pair() as (net, phone, client, server, _):
         host = net.host("server")
         with pytest.raises(OSError) as raised:
-            await host._listen("0.0.0.0", 7)
+            await host_of(host).listen("0.0.0.0", 7)
         assert raised.value.errno == errno.EADDRINUSE
         with pytest.raises(OSError) as raised:
-            await host._listen("phone", 8)
+            await host_of(host).listen("phone", 8)
         assert raised.value.errno == errno.EADDRNOTAVAIL
         with pytest.raises(OSError, match="no host 'sever'"):
-            await phone._resolve("sever", 7)
+            await host_of(phone).resolve("sever", 7)
         with pytest.raises(OSError) as raised:
             client.send(bytes(70_000), SERVER)
         assert raised.value.errno == errno.EMSGSIZE
         server.close()
-        assert (await host._listen(None, 7)).port == 7
+        assert (await host_of(host).listen(None, 7)).port == 7
         net._aliases["game"] = ["dead", "server"]
-        assert await phone._resolve("game", 7) == [("dead", 7), SERVER]
+        assert await host_of(phone).resolve("game", 7) == [("dead", 7), SERVER]
 
 
 async def test_waiting_for_all_to_block_settles_the_instant_and_lets_no_time_pass(autojump_clock):

@@ -176,7 +176,7 @@ def test_a_lost_connection_is_raised_by_each_iterator():
 
     with host_and_play(broken) as (_, client):
         client.send(Note())
-        until(lambda: client.close_reason and client._client._peer.closed)
+        until(lambda: client.close_reason and not client.online)
         for iterable in (client, client.ticks(), client.frames()):
             with pytest.raises(trionet.ConnectionClosed, match="hit an error"):
                 list(iterable)

@@ -6,6 +6,7 @@ import math
 from typing import Annotated
 
 import pytest
+from inside import session_of
 from play_stage import (
     CLEAN,
     DT,
@@ -30,7 +31,7 @@ from trionet.sim import Link
 
 def send_raw(client, tick, *inputs):
     """As a modified client would, past every check on its own side."""
-    client._peer.send_input(encode([tick, [0] * len(inputs), inputs]))
+    session_of(client).send_input(encode([tick, [0] * len(inputs), inputs]))
 
 
 def raw_keys(x=0, stamp=-1):
@@ -211,14 +212,13 @@ async def test_a_tick_keeps_the_first_input_that_it_was_sent(autojump_clock):
         assert {keys.stamp for keys in play.applied.values()} == {-1, 1}
 
 
-async def test_a_client_built_without_the_limits_is_disconnected(autojump_clock):
+async def test_a_client_built_without_the_limits_is_refused(autojump_clock):
     class Loose(Keys):
         x: float = 0.0
 
-    async with playing(client_game=game_of(input=Loose)) as play:
-        with pytest.raises(trionet.ConnectionClosed, match="not a valid Keys"):
-            await ticks_for(play.client, 2, lambda _: play.client.submit(Loose(x=50)))
-        assert set(play.positions.values()) == {(0, 0, 0)}
+    with pytest.raises(trionet.ConnectError, match=r"Keys\.x"):
+        async with playing(client_game=game_of(input=Loose)):
+            pass
 
 
 class Stance(enum.Enum):

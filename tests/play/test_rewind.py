@@ -4,6 +4,7 @@ import itertools
 import math
 
 import pytest
+from inside import session_of
 from play_stage import (
     DT,
     EACH_WAY,
@@ -144,7 +145,9 @@ async def test_no_claim_goes_further_back_than_the_cap(autojump_clock, max_rewin
         clock.position = (0, tick.time, 0)
 
     def cheat(tick):
-        play.client._peer.send_input(encode([tick.number, [2**24], [[0, 0, 1, [0, 0, 0], False]]]))
+        session_of(play.client).send_input(
+            encode([tick.number, [2**24], [[0, 0, 1, [0, 0, 0], False]]])
+        )
 
     async with playing(each_tick=tell_time, serve={"max_rewind": max_rewind}) as play:
         await play.client.clock.sleep(1)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 import trio
+from inside import session_of
 
 import trionet
 from trionet import Timing
@@ -166,7 +167,7 @@ async def test_push_mode_keeps_time_without_asking(links, autojump_clock):
         await trio.sleep(1)
         asked = []
         for conn in m.server.connections:
-            conn._peer.on_time = lambda frame, _: asked.append(frame)
+            session_of(conn).on_time = lambda frame, _: asked.append(frame)
         await trio.sleep(9)
         readings = await m.sample(20, lambda: (abs(m.error), m.client.clock.error_bound))
         assert all(error < min(bound, 0.006) for error, bound in readings)

@@ -1,10 +1,10 @@
-"""What keeps a server with many players cheap: fewer acks, and fewer wake-ups to read them."""
+"""What keeps a server with many players cheap: fewer acks, and stamps on what waits to be read."""
 
 import contextvars
 import socket
 import sys
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 
 import pytest
 import trio
@@ -12,7 +12,7 @@ from world_stage import stage
 
 import trionet
 from trionet._io import RealHost, udp
-from trionet._transport.pump import background
+from trionet._runtime.nursery import background
 from trionet.sim import Link
 
 
@@ -71,60 +71,6 @@ async def test_players_who_leave_give_back_their_rows(autojump_clock):
         assert len(s.server._publisher.blocks.subscriptions.page) < 2 * 49
 
 
-@asynccontextmanager
-async def on_loopback(players):
-    """Yields the server, a client, and the server time at which each message was handled."""
-    handled = []
-
-    async def player(conn):
-        async for _ in conn:
-            handled.append(conn.server.clock.now())
-            await conn.send(Chat())
-
-    async with trionet.serve(GAME, player, port=0) as server, AsyncExitStack() as stack:
-        for _ in range(players):
-            connecting = trionet.connect(GAME, "127.0.0.1", server.port)
-            client = await stack.enter_async_context(connecting)
-        yield server, client, handled
-
-
-@on_linux
-@pytest.mark.parametrize(("players", "wait"), [(31, 0.004), (32, 1 / 60)])
-async def test_a_crowded_server_reads_at_each_tick_and_in_time_for_it(
-    autojump_clock, players, wait
-):
-    async def send_soon():
-        await trio.sleep(0.004)
-        await client.send(Chat())
-
-    async with on_loopback(players) as (server, client, handled), background() as nursery:
-        ticks = server.ticks()
-        for _ in range(30):
-            tick = await anext(ticks)
-        for count in range(1, 21):
-            nursery.start_soon(send_soon)
-            sent_in, tick = tick, await anext(ticks)
-            assert len(handled) == count
-            assert not server.connections[-1]._peer.session.outbox.active, "the answer has left"
-            assert handled[-1] - sent_in.time == pytest.approx(wait, abs=1e-4)
-
-
-@on_linux
-async def test_a_crowded_server_goes_on_reading_when_its_loop_stops(autojump_clock):
-    async with on_loopback(32) as (server, client, handled):
-        ticks = server.ticks()
-        for _ in range(30):
-            await anext(ticks)
-        waits = []
-        for _ in range(10):
-            sent = server.clock.now()
-            await client.send(Chat())
-            await trio.sleep(0.047)
-            waits.append(handled.pop() - sent)
-        assert 0.005 < max(waits) <= 0.0201
-        assert waits[-3:] == pytest.approx([0, 0, 0], abs=1e-4)
-
-
 async def test_handlers_never_inherit_the_context_of_the_games_loop(autojump_clock):
     in_loop, seen = contextvars.ContextVar("in_loop", default=False), []
 
@@ -149,17 +95,17 @@ async def test_handlers_never_inherit_the_context_of_the_games_loop(autojump_clo
 
 
 @on_linux
-async def test_a_polled_datagram_has_the_time_it_arrived_unless_the_wall_clock_stepped(monkeypatch):
+async def test_a_datagram_has_the_time_it_arrived_unless_the_wall_clock_stepped(monkeypatch):
     host = RealHost()
-    listening = await host._listen(None, 0)
+    listening = await host.listen(None, 0)
 
     def stamped_before_the_wait():
-        listening.poll()
-        before = host._now()
+        listening.read()
+        before = host.now()
         sender.sendto(b"hello", ("127.0.0.1", listening.port))
         time.sleep(0.03)
-        [(_, _, arrived)] = listening.poll()
-        assert before - 0.001 <= arrived <= host._now()
+        [(_, _, arrived)] = listening.read()
+        assert before - 0.001 <= arrived <= host.now()
         return arrived < before + 0.015
 
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
@@ -172,10 +118,10 @@ async def test_a_polled_datagram_has_the_time_it_arrived_unless_the_wall_clock_s
             # A step while more than a batch is waiting.
             monkeypatch.setattr(udp, "BATCH", 1)
             monkeypatch.setattr(time, "time", lambda: real() + 3600)
-            before = host._now()
+            before = host.now()
             for _ in range(3):
                 sender.sendto(b"hello", ("127.0.0.1", listening.port))
-            assert all(listening.poll()[0][2] >= before for _ in range(3))
+            assert all(listening.read()[0][2] >= before for _ in range(3))
         finally:
             monkeypatch.undo()
             listening.close()

@@ -27,13 +27,6 @@ class Chat(trionet.Message):
 GAME = trionet.Game(entities=[Ship], messages=[Chat])
 
 
-async def test_a_connection_has_one_nursery_with_three_tasks(autojump_clock):
-    async with stage(GAME) as s:
-        _, conn, _ = await s.join()
-        names = sorted(task.name.rsplit(".", 2)[1:] for task in conn.nursery.child_tasks)
-        assert names == [["Hosting", "_handle"], ["Hosting", "_listen"], ["TimeSync", "run"]]
-
-
 async def test_a_handler_that_returns_at_once_is_still_heard(autojump_clock):
     async def greet(conn):
         await conn.send(Chat(text="bye"))

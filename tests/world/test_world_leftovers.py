@@ -7,7 +7,7 @@ import pytest
 from world_stage import LAN
 
 import trionet
-from trionet._link.session import Session
+from trionet._session.session import Session
 from trionet.sim import Link, open_network
 
 SIZE = 1 << 20
@@ -45,7 +45,7 @@ def traced():
 
 
 def server_sessions():
-    return sum(type(o) is Session and not o.is_client for o in gc.get_objects())
+    return sum(type(o) is Session and not o.link.is_client for o in gc.get_objects())
 
 
 @pytest.mark.parametrize("ending", ["client leaves", "handler returns", "silence"])

@@ -6,10 +6,13 @@ from typing import Annotated
 
 import numpy as np
 import pytest
+from inside import session_of
 from world_stage import LAN, stage
 
 import trionet
-from trionet._link.session import Session
+from trionet._client.client import core_of as client_core
+from trionet._link.writer import Writer
+from trionet._server.api import core_of
 from trionet.sim import Link
 
 
@@ -34,8 +37,9 @@ GAME = trionet.Game(entities=[Ship, Score], zones=trionet.Zones(size=(32, 0, 32)
 
 def bodies_received(client):
     """Every snapshot body, as it is after decryption."""
-    bodies, receive = [], client._peer.on_state
-    client._peer.on_state = lambda body, at: bodies.append(body) or receive(body, at)
+    session = session_of(client)
+    bodies, receive = [], session.on_body
+    session.on_body = lambda body, at: bodies.append(body) or receive(body, at)
     return bodies
 
 
@@ -314,7 +318,7 @@ async def test_hiding_then_watching_leaks_nothing_whenever_it_happens(autojump_c
                 conn.hide(mine)
                 conn.watch((0, 0, 0))
 
-        s.server._frame_hooks.append(between_the_cut_and_the_send)
+        core_of(s.server).collector.frame_hooks.append(between_the_cut_and_the_send)
         await s.sleep(2)
         assert bodies
         assert b"secret" not in b"".join(bodies)
@@ -380,7 +384,7 @@ async def test_history_is_bounded_with_long_blocks(autojump_clock):
         conn.follow(ship := conn.spawn(Ship()))
         s.each_tick(lambda tick: setattr(ship, "health", tick.number))
         await s.sleep(20)
-        assert len(client._state._replica.tracks[ship.id].states) < 200
+        assert len(client_core(client).state._replica.tracks[ship.id].states) < 200
 
 
 async def test_a_player_is_in_its_view_as_soon_as_it_has_an_id(autojump_clock):
@@ -399,7 +403,7 @@ async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
 ):
     """Each tick takes `game` seconds, and each player's share of a block takes `sending`."""
 
-    def slowly(*args, seal=Session.seal_state):
+    def slowly(*args, seal=Writer.write_body):
         autojump_clock.jump(sending)
         return seal(*args)
 
@@ -408,7 +412,7 @@ async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
         for _, conn, _ in players:
             conn.watch((0, 0, 0))
         s.each_tick(lambda tick: autojump_clock.jump(game))
-        monkeypatch.setattr(Session, "seal_state", slowly)
+        monkeypatch.setattr(Writer, "write_body", slowly)
         await s.sleep(2)
         skipped, frames = s.server.stats.ticks_skipped, [s.record(c) for c, _, _ in players]
         await s.sleep(4)
@@ -424,7 +428,7 @@ async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
 async def test_nobody_is_left_out_after_a_hiccup_or_for_a_slow_game(
     autojump_clock, caplog, monkeypatch, game, hiccup, sending
 ):
-    def slowly(*args, seal=Session.seal_state):
+    def slowly(*args, seal=Writer.write_body):
         autojump_clock.jump(sending)
         return seal(*args)
 
@@ -432,7 +436,7 @@ async def test_nobody_is_left_out_after_a_hiccup_or_for_a_slow_game(
         for _ in range(8):
             (await s.join())[1].watch((0, 0, 0))
         s.each_tick(lambda tick: autojump_clock.jump(game + hiccup * (tick.number % 100 == 0)))
-        monkeypatch.setattr(Session, "seal_state", slowly)
+        monkeypatch.setattr(Writer, "write_body", slowly)
         await s.sleep(5)
         assert "of 8 players" not in caplog.text
         assert bool(s.server.stats.ticks_skipped) == bool(game)

@@ -6,7 +6,7 @@ import trio
 import trio.testing
 
 import trionet
-from trionet._transport.pump import background
+from trionet._runtime.nursery import background
 from trionet.sim import Link, open_network
 
 LAN = Link(delay=0.01)

@@ -9,7 +9,9 @@ import trio
 
 import trionet
 from trionet._bench.proxied import proxy_process
-from trionet._transport.pump import background
+from trionet._client.client import core_of as client_core
+from trionet._runtime.nursery import background
+from trionet._server.api import core_of as server_core
 from trionet.sim._lab.metrics import Histogram, describe
 from trionet.sim._lab.run import SAMPLE_RATE, play
 from trionet.sim._lab.scenario import Scenario, prepare
@@ -49,7 +51,7 @@ async def _play_for_real(scenario: Scenario, preset: str) -> dict[str, float]:
     assert rig.loop is not None
     async with trionet.serve(rig.game, rig.handler, port=0) as server, background() as nursery:
         truth = Truth(server.world)
-        server._frame_hooks.append(truth.capture)
+        server_core(server).collector.frame_hooks.append(truth.capture)
         with proxy_process(server.port, preset, scenario.duration + 30) as port:
             nursery.start_soon(rig.loop, server)
             async with trionet.connect(rig.game, "127.0.0.1", port) as client:
@@ -71,7 +73,7 @@ async def _sample(
         series["buffer_depth"].append(clock.buffer_depth)
         # Not `view()`: here it would take a later reading of the clock than the one compared.
         time = clock.render_time()
-        if picture := picture_of(client._state.peek(time), time, None):
+        if picture := picture_of(client_core(client).state.peek(time), time, None):
             errors.add(truth.errors(picture))
     metrics = errors.describe("position_error")
     for name, values in series.items():

@@ -2,14 +2,16 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from trionet._blocking.thread import Background
 from trionet._errors import UsageError
+from trionet._runtime.nursery import background, check_async, run_async
 from trionet._schema.game import Game
-from trionet._server.hosting import Handler
-from trionet._server.server import Server, serve
-from trionet._transport.pump import background
+from trionet._server.api import Room, Server
+from trionet._server.room_type import RoomType
+from trionet._server.serve import Handler, serve
 
 R = TypeVar("R")
 
@@ -30,11 +32,15 @@ class BlockingServer:
         """Run `function(server)` in the server's thread, and return its result."""
         return self._background.call_sync(function, self._background.value)
 
+    def create_room(self, type: RoomType | str, **options: Any) -> Room:
+        """As `Server.create_room`. Apart from its code, type and options, use it through `call`."""
+        return self._background.call(partial(self._background.value.create_room, type, **options))
+
 
 @contextlib.contextmanager
 def serve_blocking(
     game: Game,
-    handler: Handler,
+    handler: Handler | None = None,
     *,
     loop: Callable[[Server], Awaitable[object]] | None = None,
     **options: Any,
@@ -45,12 +51,14 @@ def serve_blocking(
     """
     if options.get("via") is not None:
         raise UsageError("a simulated host needs trio's clock: use serve, not serve_blocking")
+    if loop is not None:
+        check_async("loop", loop, "server")
 
     @contextlib.asynccontextmanager
     async def serving() -> AsyncIterator[Server]:
         async with serve(game, handler, **options) as server, background() as nursery:
             if loop is not None:
-                nursery.start_soon(loop, server)
+                nursery.start_soon(run_async, "loop", loop, "server", server)
             yield server
 
     with Background(serving()).running() as thread:

@@ -35,9 +35,7 @@ def demo(
             metavar="ADDRESS", help="0.0.0.0 lets other machines join. Default: loopback."
         ),
     ] = None,
-    bots: Annotated[
-        int | None, typer.Option(min=0, max=20, help="How many, when hosting. The default is 3.")
-    ] = None,
+    bots: Annotated[int, typer.Option(min=0, max=20, help="How many, when hosting.")] = USUAL_BOTS,
     link: Annotated[
         str, typer.Option(help="The preset to start on: wifi, lte, 3g, satellite...")
     ] = "perfect",
@@ -61,9 +59,8 @@ def demo(
         raise UsageError(f"--name is up to {LONGEST_NAME} printable characters, not {name!r}")
     if join is not None and listen is not None:
         raise UsageError("--listen is for hosting, so it cannot go with --join")
-    if join is not None and bots is not None:
+    if join is not None and bots != USUAL_BOTS:
         note("--bots has no effect with --join: the host chooses")
-    bots = USUAL_BOTS if bots is None else bots
     if not headless:
         _need_display()
 

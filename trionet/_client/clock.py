@@ -1,33 +1,24 @@
-"""The client's estimate of server time, and the task that keeps it true."""
+"""The client's estimate of server time, as game code reads it."""
 
 import math
-import threading
 
-from trionet._io import Host
-from trionet._replica.state import ClientState
-from trionet._timing import ClockSync, TimeFrame, Timing
-from trionet._transport import Peer
+from trionet._client.timesync import ClientTime
 
 
 class Clock:
     """Server time as a client estimates it. Safe to read from any thread."""
 
-    def __init__(self, host: Host, peer: Peer, state: ClientState, timing: Timing) -> None:
-        self._host = host
-        self._peer = peer
-        # Each reading of the host's clock is used under this, so that none is used out of order.
-        self._lock = threading.RLock()
-        self._sync = ClockSync(timing, host._now())
-        self._render = state.render
-        self._state = state
-        self._changed = host._signal()
-        self._synced = host._signal()
-        peer.on_time = self._on_time
+    def __init__(self, time: ClientTime) -> None:
+        self._time = time
+        self._host = time.host
+        self._lock = time.lock
+        self._sync = time.sync
+        self._state = time.state
+        self._render = time.state.render
 
     def now(self) -> float:
         """Estimated server time, in seconds. Never decreases."""
-        with self._lock:
-            return self._sync.now(self._host._now())
+        return self._time.now()
 
     def render_time(self) -> float:
         """The server time that `view()` shows: `now()` less the interpolation delay."""
@@ -48,13 +39,13 @@ class Clock:
     def offset(self) -> float:
         """This machine's clock less server time."""
         with self._lock:
-            return self._sync.offset(self._host._now())
+            return self._sync.offset(self._host.now())
 
     @property
     def error_bound(self) -> float:
         """How far `now()` may be from the server's clock, even on a lopsided route."""
         with self._lock:
-            return self._sync.error_bound(self._host._now())
+            return self._sync.error_bound(self._host.now())
 
     @property
     def steps(self) -> int:
@@ -84,25 +75,6 @@ class Clock:
         while True:
             with self._lock:
                 local = self._sync.local_at(end) if end < math.inf else end
-            await self._host._sleep_until(local)
+            await self._host.sleep_until(local)
             if self.now() >= end - 1e-6:
                 return
-
-    async def _run(self) -> None:
-        """The time-sync task."""
-        while self._peer.close_reason is None:
-            with self._lock:
-                if frame := self._sync.poll(self._host._now()):
-                    self._peer.send_time(*frame)
-            await self._changed.wait(self._sync.wake_at)
-
-    def _on_time(self, frame: TimeFrame, arrived: float) -> None:
-        with self._lock:
-            sync = self._sync
-            was_synced, wake_at = sync.synced, sync.wake_at
-            sync.receive(frame, arrived, self._host._now(), self._peer.session.rtt.latest)
-            if sync.synced and not was_synced:
-                self._state.start(sync.rtt / 2)
-                self._synced.notify()
-            if sync.wake_at < wake_at:
-                self._changed.notify()

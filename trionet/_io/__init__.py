@@ -1,6 +1,6 @@
 """The one seam to the outside: datagrams, time, waiting and randomness."""
 
-from trionet._io.real import RealHost
-from trionet._io.seam import Address, Datagram, Host, Signal, Socket
+from trionet._io.real import RealHost, host_of
+from trionet._io.seam import BATCH, Address, Datagram, Host, Signal, Socket, Via
 
-__all__ = ["Address", "Datagram", "Host", "RealHost", "Signal", "Socket"]
+__all__ = ["BATCH", "Address", "Datagram", "Host", "RealHost", "Signal", "Socket", "Via", "host_of"]

@@ -6,8 +6,13 @@ fixed order, so a run repeats exactly however trio shuffles its tasks.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from random import Random
 from typing import Any
+
+BATCH = 512
+"""Datagrams read at once, so that a flood cannot starve other tasks."""
 
 Address = tuple[Any, ...]
 """A socket address: (host, port), with two more items for IPv6."""
@@ -31,6 +36,9 @@ class Signal(ABC):
 class Socket(ABC):
     """A bound datagram socket."""
 
+    stamped = False
+    """Whether it knows when a datagram arrived, however long that waited to be read."""
+
     @property
     @abstractmethod
     def port(self) -> int:
@@ -41,16 +49,16 @@ class Socket(ABC):
         """Send without waiting. May raise `OSError`, which callers count as loss."""
 
     @abstractmethod
+    async def wait_readable(self) -> None:
+        """Wait until `read` probably has something. Other tasks always get a turn."""
+
+    @abstractmethod
+    def read(self) -> list[Datagram]:
+        """At most `BATCH` datagrams, without waiting. May raise `OSError` and still be usable."""
+
     async def receive(self) -> list[Datagram]:
-        """Wait for a bounded batch of datagrams. May raise `OSError` and still be usable."""
-
-    def poll(self) -> list[Datagram]:
-        """Take what has arrived, for a caller that is awake at short intervals anyway.
-
-        While it keeps calling, `receive` does not wake for each datagram. A socket that cannot
-        tell when a waiting datagram arrived, or that wakes for free, leaves them all to `receive`.
-        """
-        return []
+        await self.wait_readable()
+        return self.read()
 
     @abstractmethod
     def close(self) -> None:
@@ -58,37 +66,63 @@ class Socket(ABC):
 
 
 class Host(ABC):
-    """A machine. Its methods are private because simulated hosts are handed to users."""
+    """A machine."""
 
-    _simulated: bool
+    simulated: bool
 
     @abstractmethod
-    def _now(self) -> float:
+    def now(self) -> float:
         """This machine's clock, in seconds from an arbitrary origin."""
 
     @abstractmethod
-    def _signal(self) -> Signal:
+    def signal(self) -> Signal:
         """A new condition variable on this machine's clock."""
 
     @abstractmethod
-    async def _resolve(self, name: str, port: int) -> list[Address]:
+    async def resolve(self, name: str, port: int) -> list[Address]:
         """The addresses of `name`, best first. Raises `OSError` where there are none."""
 
     @abstractmethod
-    async def _listen(self, name: str | None, port: int) -> Socket:
+    async def listen(self, name: str | None, port: int) -> Socket:
         """A server's socket on `name`, or on loopback for None. Raises `OSError`."""
 
     @abstractmethod
-    def _socket_for(self, remote: Address) -> Socket:
+    def socket_for(self, remote: Address) -> Socket:
         """A client's socket, on any port, that can reach `remote`. Raises `OSError`."""
 
     @abstractmethod
-    def _secret(self, size: int) -> bytes:
+    def secret(self, size: int) -> bytes:
         """Key material."""
 
     @abstractmethod
-    def _random(self, purpose: str) -> Random:
+    def random(self, purpose: str) -> Random:
         """A generator for game code. Never used for keys."""
 
-    async def _sleep_until(self, deadline: float) -> None:
-        await self._signal().wait(deadline)
+    async def sleep_until(self, deadline: float) -> None:
+        await self.signal().wait(deadline)
+
+    async def take_turn(self) -> None:
+        """Let other tasks run. On a simulated host, they then go on in a fixed order."""
+        await self.sleep_until(-math.inf)
+
+    @abstractmethod
+    async def settle(self) -> None:
+        """Let other tasks finish what they have to do now, though not for long."""
+
+    def call_in_loop(self, function: Callable[[], object]) -> None:
+        """Have the network's thread call a function: at once, if this is that thread."""
+        function()
+
+    @contextmanager
+    def precise_timers(self) -> Iterator[None]:
+        """Within this, a wait ends within about a millisecond of its deadline."""
+        yield
+
+
+class Via:
+    """What `via=` takes: the public face of a simulated `Host`."""
+
+    _host: Host
+
+    def __init__(self, host: Host) -> None:
+        self._host = host

@@ -1,4 +1,4 @@
-"""A real UDP socket. It wakes its reader for each datagram, unless it is being polled."""
+"""A real UDP socket."""
 
 import contextlib
 import math
@@ -11,19 +11,10 @@ from typing import TypeVar
 
 import trio
 
-from trionet._io.seam import Address, Datagram, Socket
-
-BATCH = 512
-"""Datagrams read per wake-up, so that a flood cannot starve other tasks."""
+from trionet._io.seam import BATCH, Address, Datagram, Socket
 
 LARGEST_DATAGRAM = 65_535
 KERNEL_BUFFER = 4 << 20
-
-LONGEST_UNREAD = 0.02
-MOST_UNREAD = 128
-"""While a socket is polled, how long, and about how many, datagrams may wait in the kernel."""
-
-POLLING_ENDS = 0.25
 
 _SO_TIMESTAMP = 29  # Linux's, which Python does not name
 _TIMEVAL = struct.Struct("ll")
@@ -36,7 +27,7 @@ T = TypeVar("T")
 class RealSocket(Socket):
     """A plain non-blocking socket: trio's own costs ten times as much per datagram."""
 
-    def __init__(self, family: int, local: Address) -> None:
+    def __init__(self, family: int, local: Address, *, stamp: bool) -> None:
         self._now = trio.lowlevel.current_clock().current_time
         self._socket = socket.socket(family, socket.SOCK_DGRAM)
         try:
@@ -50,15 +41,17 @@ class RealSocket(Socket):
                     self._socket.setsockopt(socket.SOL_SOCKET, option, KERNEL_BUFFER)
             if sys.platform == "win32":  # or a second server could share the port unnoticed
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
+            if stamp and sys.platform == "linux":
+                with contextlib.suppress(OSError):
+                    self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
+                    self.stamped = True
             self._socket.bind(local)
         except BaseException:
             self._socket.close()
             raise
         self._port: int = self._socket.getsockname()[1]
-        self._stamped: bool | None = None  # unknown until the first poll
-        self._polled_at = self._read_at = self._read_by = self._emptied_at = -math.inf
-        self._wall_offset = math.inf
-        self._standing_by = trio.CancelScope()
+        self._emptied_at = -math.inf
+        self._wall_offset = time.time() - self._now()
 
     @property
     def port(self) -> int:
@@ -67,32 +60,11 @@ class RealSocket(Socket):
     def send(self, data: bytes, address: Address) -> None:
         self._socket.sendto(data, address)
 
-    async def receive(self) -> list[Datagram]:
-        batch: list[Datagram] = []
-        while not batch:
-            if self._now() < self._polled_at + POLLING_ENDS:
-                with trio.move_on_at(self._read_by) as self._standing_by:
-                    await trio.sleep_forever()
-            else:
-                await trio.lowlevel.wait_readable(self._socket)
-            batch = self._read_stamped() if self._stamped else _drain(self._read_one)
-        return batch
+    async def wait_readable(self) -> None:
+        await trio.lowlevel.wait_readable(self._socket)
 
-    def poll(self) -> list[Datagram]:
-        if self._stamped is None:
-            self._stamped = False
-            if sys.platform == "linux":
-                with contextlib.suppress(OSError):
-                    self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
-                    self._stamped = True
-        if not self._stamped:
-            return []
-        try:
-            batch = self._read_stamped()
-        except OSError:
-            return []  # if it lasts, `receive` meets it too
-        self._polled_at, self._standing_by.deadline = self._read_at, self._read_by
-        return batch
+    def read(self) -> list[Datagram]:
+        return self._read_stamped() if self.stamped else _drain(self._read_one)
 
     def close(self) -> None:
         if self._socket.fileno() != -1:
@@ -120,9 +92,6 @@ class RealSocket(Socket):
             batch.append((data, address, arrived if earliest < arrived < now else now))
         if len(batch) < BATCH:
             self._emptied_at = now
-        filling = (now - self._read_at) * MOST_UNREAD / len(batch) if batch else math.inf
-        wait = 0.0 if len(batch) == BATCH else min(filling, LONGEST_UNREAD)
-        self._read_at, self._read_by = now, now + wait
         return batch
 
 

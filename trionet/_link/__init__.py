@@ -1,6 +1,5 @@
-"""A connection, as state machines: bytes and `now` go in, bytes and messages come out.
+"""One encrypted path between two ends: handshake, sealing, acks and rate. No I/O.
 
-`dialer` and `gate` are the two ends of the handshake. Each gives a `session`, which seals and opens
-datagrams and directs the rest: `acks` and `recovery` find what was lost, `rate` says how fast to
-send, `mtu` how large, and `outbox` and `inbox` move messages over `streams`.
+A client's `dialer` and a server's `gate` exchange keys. Each end then has a `link`, whose `writer`
+builds datagrams and whose `recovery` learns what became of them.
 """

@@ -6,20 +6,33 @@ client that has shown it can be reached gets a key exchange, within the limits.
 
 import hashlib
 import hmac
-import ipaddress
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from trionet._errors import MalformedError
 from trionet._link.limits import Limits
+from trionet._link.meter import Meter, site_of
 from trionet._link.noise import KEY_SIZE, KeyPair, Keys, respond
 from trionet._link.path import Address
 from trionet._link.stats import Counters
-from trionet._link.steady import STALENESS
 from trionet._protocol.cbor import encode
-from trionet._protocol.packets import COOKIE, ECHO_SIZE, HELLO_SIZE, REFUSAL, REPLY, VERSION
+from trionet._protocol.packets import (
+    COOKIE,
+    ECHO_SIZE,
+    HELLO_SIZE,
+    REFUSAL,
+    REPLY,
+    RESET,
+    RESET_TOKEN_SIZE,
+    VERSION,
+    Cookie,
+    Hello,
+    Refusal,
+    Reply,
+    Reset,
+)
+from trionet._protocol.refusals import BUSY, FULL, TOO_OFTEN
 
 COOKIE_PERIOD = 15.0
 HALF_OPEN_LIFE = 10.0
@@ -27,31 +40,8 @@ TIME_TO_ANSWER = 1.0
 """A pending handshake younger than this is never dropped to make room."""
 PORT_HANDSHAKE_RATE = 4
 """So that one socket cannot use up the share of everyone behind its address."""
-SLOTS = 4096
-
-FULL = "the server is full"
-BUSY = "the server is busy with other handshakes"
-TOO_OFTEN = "too many handshakes from this address"
-
-
-class Meter:
-    """Limits events per second by key, in fixed memory. Keys that hash alike share a limit."""
-
-    def __init__(self, rate: float, salt: bytes, slots: int = SLOTS) -> None:
-        self._cost = 1 / rate
-        self._salt = salt
-        self._paid_until = [-math.inf] * slots
-
-    def allow(self, key: bytes, now: float) -> bool:
-        digest = hashlib.blake2s(key, key=self._salt, digest_size=4).digest()
-        slot = int.from_bytes(digest) % len(self._paid_until)
-        paid_until = max(self._paid_until[slot], now)
-        if paid_until > now + 1 + 2 * self._cost + STALENESS:
-            paid_until = now  # The clock has stepped back.
-        if paid_until - now > 1 - 1e-6:
-            return False
-        self._paid_until[slot] = paid_until + self._cost
-        return True
+RESET_RATE = 1000
+"""A second, for one address."""
 
 
 @dataclass(slots=True)
@@ -65,16 +55,15 @@ class HalfOpen:
     began: float
 
 
-class Inside(Protocol):
+class ClientRegistry(Protocol):
     """What the gate needs to know of the clients that have passed it."""
 
     @property
     def joining(self) -> int:
         """How many are not admitted yet."""
 
-    def has_id(self, connection_id: int) -> bool: ...
-
-    def is_full(self, address: Address) -> bool: ...
+    def is_full(self, address: Address) -> bool:
+        """Whether no join from there could succeed, whatever it asks for."""
 
     def evict_idler(self, older_than: float) -> bool:
         """Drop the oldest one that has not asked to join, if it came before that time."""
@@ -84,19 +73,23 @@ class Gate:
     def __init__(
         self,
         key: KeyPair,
+        port: int,
         limits: Limits,
         secret: Callable[[int], bytes],
         counters: Counters,
-        inside: Inside,
+        id_in_use: Callable[[int], bool],
     ) -> None:
         self._key = key
         self._limits = limits
         self._secret = secret
         self._drops = counters.drops
-        self._inside = inside
+        self._id_in_use = id_in_use
         self._cookie_key = secret(KEY_SIZE)
+        self._reset_key = key.derive(b"reset tokens for port %d" % port)
         salt = secret(16)
         self._hellos = Meter(limits.address_packet_rate, salt)
+        self._resets = Meter(RESET_RATE, salt)
+        self._repeats = Meter(PORT_HANDSHAKE_RATE, salt)
         self._by_port = Meter(PORT_HANDSHAKE_RATE, salt)
         self._by_address = Meter(limits.address_handshake_rate, salt)
         self._overall = Meter(limits.handshake_rate, salt, slots=1)
@@ -112,14 +105,10 @@ class Gate:
         return len(self._half_open)
 
     def on_hello(
-        self,
-        ephemeral: bytes,
-        cookie: bytes,
-        size: int,
-        source: Address,
-        now: float,
+        self, hello: Hello, size: int, source: Address, now: float, registry: ClientRegistry
     ) -> bytes | None:
         """The answer to a hello, if any."""
+        ephemeral, cookie = hello.key, hello.cookie
         if size < HELLO_SIZE:
             self._drops["malformed"] += 1
             return None
@@ -136,7 +125,7 @@ class Gate:
         ):
             if cookie:
                 self._drops["bad_cookie"] += 1
-            return encode((VERSION, COOKIE, echo, fresh))
+            return encode(Cookie(VERSION, COOKIE, echo, fresh))
 
         pending = self.pending(now)
         if (known := self._ids.get((ephemeral, source))) is not None:
@@ -145,24 +134,46 @@ class Gate:
             return self._refuse("handshake_rate", echo, TOO_OFTEN)
         if not self._overall.allow(b"", now):
             return self._refuse("handshake_rate", echo, BUSY)
-        if self._inside.is_full(source):
+        if registry.is_full(source):
             return self._refuse("server_full", echo, FULL, final=True)
-        if pending + self._inside.joining >= self._limits.pending_handshakes:
-            if not self._make_room(now - TIME_TO_ANSWER):
+        if pending + registry.joining >= self._limits.pending_handshakes:
+            if not self._make_room(now - TIME_TO_ANSWER, registry):
                 return self._refuse("pending_handshakes", echo, BUSY)
             self._drops["pending_handshakes"] += 1
         return self._exchange_keys(ephemeral, source, now)
 
-    def _make_room(self, older_than: float) -> bool:
+    def _make_room(self, older_than: float, registry: ClientRegistry) -> bool:
         oldest = next(iter(self._half_open), None)
         if oldest is None or self._half_open[oldest].began > older_than:
-            return self._inside.evict_idler(older_than)
+            return registry.evict_idler(older_than)
         self._forget(oldest)
         return True
 
     def on_other_version(self, echo: bytes, size: int) -> bytes | None:
         answer = self._refuse("version", echo, "another protocol version", final=True)
         return answer if len(answer) <= size else None
+
+    def reset_token(self, connection_id: int, address: Address) -> bytes:
+        """The same after a restart with the same key (RFC 9000, 10.3).
+
+        It is bound to the client's address, so a stranger cannot draw it from another server that
+        shares the key, or before the id is in use.
+        """
+        message = f"{connection_id} {address[0]} {address[1]}".encode()
+        return hashlib.blake2s(message, key=self._reset_key, digest_size=RESET_TOKEN_SIZE).digest()
+
+    def on_unknown(
+        self, connection_id: int, size: int, source: Address, now: float
+    ) -> bytes | None:
+        """The answer to a sealed datagram of no link: a reset, if that is smaller."""
+        if connection_id in self._half_open or not self._resets.allow(site_of(source), now):
+            return None
+        answer = encode(Reset(VERSION, RESET, self.reset_token(connection_id, source)))
+        return answer if len(answer) < size else None
+
+    def may_repeat(self, source: Address, now: float) -> bool:
+        """Whether to send a close again, to an address that was proven while its link lasted."""
+        return self._repeats.allow(f"{source[0]} {source[1]}".encode(), now)
 
     def claim(self, connection_id: int, number: int, sealed: bytes) -> HalfOpen | None:
         """Hand over the key exchange that sealed this packet, if there is one."""
@@ -177,7 +188,7 @@ class Gate:
 
     def _exchange_keys(self, ephemeral: bytes, source: Address, now: float) -> bytes | None:
         connection_id = int.from_bytes(self._secret(4))
-        while connection_id in self._half_open or self._inside.has_id(connection_id):
+        while connection_id in self._half_open or self._id_in_use(connection_id):
             connection_id = int.from_bytes(self._secret(4))
         try:
             keys, noise = respond(
@@ -186,7 +197,7 @@ class Gate:
         except MalformedError:
             self._drops["malformed"] += 1
             return None
-        reply = encode((VERSION, REPLY, noise))
+        reply = encode(Reply(VERSION, REPLY, noise))
         self._half_open[connection_id] = HalfOpen(ephemeral, source, keys, reply, now)
         self._ids[ephemeral, source] = connection_id
         return reply
@@ -202,13 +213,4 @@ class Gate:
 
     def _refuse(self, drop: str, echo: bytes, reason: str, *, final: bool = False) -> bytes:
         self._drops[drop] += 1
-        return encode((VERSION, REFUSAL, echo, reason, final))
-
-
-def site_of(source: Address) -> bytes:
-    """What one subscriber controls: an IPv4 address, or an IPv6 /64."""
-    host = str(source[0])
-    if len(source) == 2:
-        return host.encode()
-    address = ipaddress.IPv6Address(host)
-    return address.packed if address.ipv4_mapped else address.packed[:8]
+        return encode(Refusal(VERSION, REFUSAL, echo, reason, final))

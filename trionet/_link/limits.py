@@ -42,6 +42,12 @@ class Limits:
     """How far, beyond `message_size`, a peer may fall behind on a channel before it is dropped."""
     reassembly_memory: int = 256 << 20
     """Partial and unread messages on all connections. Then the largest holder is dropped."""
+    rooms: int = 4096
+    """Rooms open at once, besides the server's own."""
+    address_rooms: int = 256
+    """Open rooms that were made for clients from one IP address, or one IPv6 /64."""
+    address_wrong_codes: int = 20
+    """Wrong room codes a minute from one address. Then it may try none, until it has waited."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -62,6 +62,10 @@ class KeyPair:
         self._private = X25519PrivateKey.from_private_bytes(secret)
         self.public = self._private.public_key().public_bytes_raw()
 
+    def derive(self, purpose: bytes) -> bytes:
+        """A secret that lasts as long as this key does, and says nothing of it."""
+        return HKDF(SHA256(), KEY_SIZE, None, purpose).derive(self._private.private_bytes_raw())
+
     def exchange(self, public: bytes) -> bytes:
         try:
             return self._private.exchange(X25519PublicKey.from_public_bytes(public))

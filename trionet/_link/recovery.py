@@ -2,22 +2,19 @@
 
 A packet is lost once a later one is acked and it has had a little over a round trip to turn up.
 There is no threshold by count, so reordering does not pass for loss. When acks stop, the oldest
-cargo is sent again as a probe, at growing intervals.
+messages are sent again as a probe, at growing intervals.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable
-from typing import Any
 
 from trionet._errors import MalformedError
 from trionet._link.acks import ACK_SPAN
+from trionet._link.carried import AckCallbacks, Carried
 from trionet._link.mtu import PathMtu
-from trionet._link.outbox import Cargo
 from trionet._link.rate import Rate
 from trionet._link.rtt import RoundTrip
 from trionet._link.stats import Counters
-from trionet._protocol.packets import Ack
 
 MAX_TRACKED = 8192
 LONGEST_PROBE_WAIT = 1.0
@@ -26,14 +23,14 @@ LOSS_MEMORY = 200
 QUIET, STATE, MESSAGES, PROBE = range(4)
 """What a packet was for. QUIET ones ask for no ack, and losing a PROBE is no sign of congestion."""
 
-Sent = tuple[int, float, int, int, object, list[Cargo] | None]
-"""Number, time, size, purpose, the receipt of its state, and its cargo."""
+Sent = tuple[int, float, int, int, object, list[AckCallbacks] | None]
+"""Number, time, size, purpose, the receipt of its state, and its callbacks."""
 
 
 class Recovery:
     __slots__ = (
         "_counters", "_mtu", "_newest_receipt", "_overtaken", "_probes", "_rate", "_rtt", "_sent",
-        "in_flight", "loss", "loss_at", "next_number", "on_state_lost", "probe_at",
+        "carried", "in_flight", "loss", "loss_at", "next_number", "probe_at", "requeued",
     )  # fmt: skip
 
     def __init__(self, rtt: RoundTrip, rate: Rate, mtu: PathMtu, counters: Counters) -> None:
@@ -48,24 +45,33 @@ class Recovery:
         self.next_number = 0
         self.in_flight = 0
         """Bytes of the packets with messages whose fate is unknown."""
-        self.on_state_lost: Callable[[Any], object] | None = None
+        self.carried: Carried | None = None
+        self.requeued = False
+        """Set when something must be sent again. The link clears it."""
         self.loss = 0.0
         self.loss_at = math.inf
         self.probe_at = math.inf
 
-    def on_sent(self, packet: Sent) -> None:
-        self.next_number += 1
-        self._sent.append(packet)
-        self._rate.in_flight += packet[2]
-        if packet[3] == MESSAGES:
-            self.in_flight += packet[2]
-            self._wait_for_ack(packet[1])
+    def on_sent(
+        self,
+        number: int,
+        now: float,
+        size: int,
+        purpose: int,
+        receipt: object,
+        callbacks: list[AckCallbacks] | None,
+    ) -> None:
+        self.next_number = number + 1
+        self._sent.append((number, now, size, purpose, receipt, callbacks))
+        self._rate.in_flight += size
+        if purpose == MESSAGES:
+            self.in_flight += size
+            self._wait_for_ack(now)
         if len(self._sent) > MAX_TRACKED:
-            self._on_lost(self._sent.popleft(), packet[1], known=False)
+            self._on_lost(self._sent.popleft(), now, known=False)
 
-    def on_ack(self, ack: Ack, now: float, on_delivered: Callable[[object], None]) -> bool:
-        """Settle the packets that `ack` describes. True if it was news."""
-        largest, held, missing = ack
+    def on_ack(self, largest: int, held: int, missing: int, now: float) -> bool:
+        """Settle the packets that an ack describes. True if it was news."""
         if largest >= self.next_number:
             raise MalformedError("an ack of a packet that was never sent")
         sent, rate = self._sent, self._rate
@@ -75,7 +81,7 @@ class Recovery:
         newest = None
         progress = False
         for packet in packets:
-            number, _, size, purpose, receipt, cargo = packet
+            number, _, size, purpose, receipt, callbacks = packet
             behind = largest - number
             if behind > ACK_SPAN:
                 self._on_lost(packet, now, known=False)
@@ -93,13 +99,13 @@ class Recovery:
             if purpose == MESSAGES:
                 self.in_flight -= size
                 progress = True
-            if cargo:
-                for on_acked, _, args in cargo:
+            if callbacks:
+                for on_acked, _, args in callbacks:
                     if on_acked:
                         on_acked(*args)
-            if receipt is not None and number > self._newest_receipt:
+            if receipt is not None and number > self._newest_receipt and self.carried is not None:
                 self._newest_receipt = number
-                on_delivered(receipt)
+                self.carried.on_delivered(receipt)
         if self._overtaken:
             self.find_losses(now)
         else:
@@ -127,18 +133,19 @@ class Recovery:
         self.loss_at = self._overtaken[0][1] + allowed if self._overtaken else math.inf
 
     def probe(self, now: float) -> bool:
-        """At `probe_at`, queue the oldest cargo again. False if nothing is outstanding."""
+        """At `probe_at`, queue the oldest messages again. False if nothing is outstanding."""
         self._probes += 1
         self._wait_for_ack(now)
         if not self.in_flight:
             return False
         for packet in self._sent:
             if packet[3] == MESSAGES and packet[5]:
-                _resend(packet[5])
+                self._resend(packet[5])
                 break
         return True
 
     def abandon(self) -> None:
+        self.carried = None
         self._sent.clear()
         self._overtaken.clear()
 
@@ -153,14 +160,14 @@ class Recovery:
 
     def _on_lost(self, packet: Sent, now: float, *, known: bool) -> None:
         """`known` is False if no ack described the packet, so that it may have arrived."""
-        _, _, size, purpose, receipt, cargo = packet
-        if receipt is not None and self.on_state_lost:
-            self.on_state_lost(receipt)
+        _, _, size, purpose, receipt, callbacks = packet
+        if receipt is not None and self.carried is not None:
+            self.carried.on_lost(receipt)
         self._rate.in_flight -= size
         if purpose == MESSAGES:
             self.in_flight -= size
-        if cargo:
-            _resend(cargo)
+        if callbacks:
+            self._resend(callbacks)
         if purpose == PROBE or (purpose == QUIET and not known):
             return
         self.loss += (1 - self.loss) / LOSS_MEMORY
@@ -168,8 +175,8 @@ class Recovery:
         self._rate.lost += 1
         self._mtu.on_lost(size, now)
 
-
-def _resend(cargo: list[Cargo]) -> None:
-    for _, on_lost, args in cargo:
-        if on_lost:
-            on_lost(*args)
+    def _resend(self, callbacks: list[AckCallbacks]) -> None:
+        self.requeued = True
+        for _, on_lost, args in callbacks:
+            if on_lost:
+                on_lost(*args)

@@ -41,20 +41,6 @@ class Stats:
         return self.bytes_received / max(self.datagrams_received, 1)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ServerStats(Stats):
-    """A server's figures. Counts are since it started, and include strangers and past clients.
-
-    `rtt`, `jitter` and `loss` are means over the present clients, `bandwidth` is their sum, and
-    `mtu` their least.
-    """
-
-    clients: int
-    pending_handshakes: int
-    reassembly_memory: int
-    """Bytes of partial and unread messages, on all connections."""
-
-
 @dataclass(slots=True)
 class Counters:
     bytes_sent: int = 0

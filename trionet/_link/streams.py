@@ -4,32 +4,38 @@ Streams count bytes, not fragments, so lost data can be cut again for a smaller 
 not pass the offset that the receiver has granted.
 """
 
+from collections import deque
 from heapq import heappop, heappush
 
 from trionet._errors import MalformedError
-from trionet._link.codec import too_large
+
+CONTROL = 0
+"""The stream of the join and the welcome. It belongs to a link, and the others to a session."""
 
 WINDOW = 512 << 10
 CONTROL_WINDOW = 16 << 10
+LONGEST_WELCOME = 1 << 20
+"""It may hold a list of rooms."""
 HEADER = 4
 PIECE_COST = 128
 """About what Python spends to keep a piece, so that tiny ones cannot outgrow the bound."""
 
 
 class SendStream:
-    __slots__ = ("_acked", "_base", "_buffer", "_lost", "_next", "granted")
+    __slots__ = ("_acked", "_acked_to", "_base", "_buffer", "_ends", "_lost", "_next", "granted")
 
     def __init__(self, window: int) -> None:
         self.granted = window
-        self._buffer = bytearray()  # everything from _base on
-        self._base = 0
+        self._buffer = bytearray()  # from _base on: every record that is not wholly acked
+        self._ends: deque[int] = deque()  # of those records
+        self._base = self._acked_to = 0
         self._next = 0  # the first byte never sent
-        self._acked: list[tuple[int, int]] = []  # heaps of (start, end) above _base
+        self._acked: list[tuple[int, int]] = []  # heaps of (start, end) above _acked_to
         self._lost: list[tuple[int, int]] = []
 
     @property
     def unacked(self) -> int:
-        return len(self._buffer)
+        return self._base + len(self._buffer) - self._acked_to
 
     @property
     def unsent(self) -> int:
@@ -38,13 +44,24 @@ class SendStream:
     @property
     def ready(self) -> bool:
         lost = self._lost
-        while lost and lost[0][1] <= self._base:
+        while lost and lost[0][1] <= self._acked_to:
             heappop(lost)
         return bool(lost) or (self.unsent > 0 and self._next < self.granted)
 
     def write(self, record: bytes) -> None:
         self._buffer += len(record).to_bytes(HEADER)
         self._buffer += record
+        self._ends.append(self._base + len(self._buffer))
+
+    def rewind(self) -> None:
+        """Send all that is not acked again, as the link that had it is gone."""
+        self._next, self._lost = self._acked_to, []
+
+    def restart(self, window: int) -> None:
+        """Start again from offset 0, with the records that are not wholly acked."""
+        self._ends = deque(end - self._base for end in self._ends)
+        self._base = self._acked_to = self._next = 0
+        self.granted, self._acked, self._lost = window, [], []
 
     def take(self, room: int) -> tuple[int, bytes]:
         """The offset and bytes to send next, lost ones first. Only when `ready`."""
@@ -53,7 +70,7 @@ class SendStream:
             start, end = heappop(lost)
             while lost and lost[0][0] <= end < start + room:
                 end = max(end, heappop(lost)[1])
-            start = max(start, self._base)
+            start = max(start, self._acked_to)
             if end > start + room:
                 heappush(lost, (start + room, end))
                 end = start + room
@@ -62,16 +79,21 @@ class SendStream:
             end = self._next = min(start + room, start + self.unsent, self.granted)
         return start, bytes(self._buffer[start - self._base : end - self._base])
 
+    def on_credit(self, offset: int) -> None:
+        self.granted = max(self.granted, offset)
+
     def on_acked(self, start: int, end: int) -> None:
         heappush(self._acked, (start, end))
+        while self._acked and self._acked[0][0] <= self._acked_to:
+            self._acked_to = max(self._acked_to, heappop(self._acked)[1])
+        self._next = max(self._next, self._acked_to)
         base = self._base
-        while self._acked and self._acked[0][0] <= base:
-            base = max(base, heappop(self._acked)[1])
-        del self._buffer[: base - self._base]
-        self._base = base
+        while self._ends and self._ends[0] <= self._acked_to:
+            self._base = self._ends.popleft()
+        del self._buffer[: self._base - base]
 
     def on_lost(self, start: int, end: int) -> None:
-        if end > self._base:
+        if end > self._acked_to:
             heappush(self._lost, (start, end))
 
 
@@ -126,3 +148,7 @@ class ReceiveStream:
             return False
         self.granted = self._end + self._window
         return True
+
+
+def too_large(size: int, limit: int) -> str:
+    return f"a message of {size:,} bytes is over the receiver's limit of {limit:,}"

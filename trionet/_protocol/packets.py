@@ -2,11 +2,11 @@
 
 A datagram is a CBOR array that starts with the version and a kind. A sealed one holds a payload:
 an array with a fixed place for each thing it may carry, and its trailing nulls left off.
-A payload that is only a byte string is a body that asks for no ack.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from types import GenericAlias
+from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -15,53 +15,103 @@ from trionet._protocol.cbor import decode_untrusted
 
 VERSION = 1
 
-HELLO, COOKIE, REPLY, REFUSAL, TO_SERVER, TO_CLIENT = range(6)
+HELLO, COOKIE, REPLY, REFUSAL, TO_SERVER, TO_CLIENT, RESET = range(7)
 """The kinds of datagram."""
-
-BODY, ACK, TIME, SEGMENTS, LOOSE, CREDITS, PING, CLOSE, CHALLENGE, RESPONSE = range(10)
-"""The places in a payload."""
 
 MIN_MTU = 512
 MAX_MTU = 8192
 HELLO_SIZE = 128
 """A hello is padded to this, so that no answer to it is larger."""
 ECHO_SIZE = 8
+RESET_TOKEN_SIZE = 16
 MAX_REASON = 400
-MAX_TOKEN = 8192
 
 T = TypeVar("T")
 
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
-Word = Annotated[int, Field(ge=0, lt=1 << 64)]
-Key = Annotated[bytes, Field(min_length=32, max_length=32)]
 Echo = Annotated[bytes, Field(min_length=ECHO_SIZE, max_length=ECHO_SIZE)]
-Cookie = Annotated[bytes, Field(max_length=16)]
 Reason = Annotated[str, Field(max_length=MAX_REASON)]
-Mtu = Annotated[int, Field(ge=MIN_MTU, le=MAX_MTU)]
+ResetToken = Annotated[bytes, Field(min_length=RESET_TOKEN_SIZE, max_length=RESET_TOKEN_SIZE)]
 Some = Annotated[tuple[T, ...], Field(fail_fast=True)]
+_CookieBytes = Annotated[bytes, Field(max_length=16)]
 
-Ack = tuple[Count, Count, Word]
+
+class Hello(NamedTuple):
+    version: int
+    kind: int
+    key: Annotated[bytes, Field(min_length=32, max_length=32)]
+    cookie: _CookieBytes
+    padding: bytes
+
+
+class Cookie(NamedTuple):
+    version: int
+    kind: int
+    echo: Echo
+    cookie: _CookieBytes
+
+
+class Reply(NamedTuple):
+    version: int
+    kind: int
+    noise: bytes
+
+
+class Refusal(NamedTuple):
+    version: int
+    kind: int
+    echo: Echo
+    reason: Reason
+    final: bool
+
+
+class ToServer(NamedTuple):
+    version: int
+    kind: int
+    connection_id: Count
+    number: Count
+    ciphertext: bytes
+
+
+class ToClient(NamedTuple):
+    version: int
+    kind: int
+    number: Count
+    ciphertext: bytes
+
+
+class Reset(NamedTuple):
+    """Tells a client that the server does not know its connection."""
+
+    version: int
+    kind: int
+    token: ResetToken
+
+
+Datagram = Hello | Cookie | Reply | Refusal | ToServer | ToClient | Reset
+
+Ack = tuple[Count, Count, Annotated[int, Field(ge=0, lt=1 << 64)]]
 """The largest number received, microseconds since it was, and a bit for each one missing below."""
 Segment = tuple[Count, Count, bytes]
 """Stream, offset and bytes."""
-Loose = tuple[Count, bytes]
+UnorderedMessage = tuple[Count, bytes]
 """Serial number and message."""
-Payload = tuple[
-    bytes | None,
-    Ack | None,
-    Annotated[tuple[int, ...], Field(min_length=1, max_length=3, fail_fast=True)] | None,
-    Some[Segment] | None,
-    Some[Loose] | None,
-    Some[tuple[Count, Count]] | None,
-    bytes | None,
-    tuple[bool, Reason] | None,
-    Echo | None,
-    Echo | None,
-]
-Join = tuple[Annotated[bytes, Field(max_length=MAX_TOKEN)], Some[tuple[str, str]], Mtu, Any]
-"""Token, the parts of the game, the client's MTU, and a place kept for later releases."""
-Welcome = tuple[Count, Mtu]
-"""The connection's serial number and its MTU."""
+Credit = tuple[Count, Count]
+"""A stream, and the offset up to which it may be sent."""
+TimeFrame = Annotated[tuple[int, ...], Field(min_length=1, max_length=3, fail_fast=True)]
+
+
+class Payload(NamedTuple):
+    body: bytes | None = None
+    ack: Ack | None = None
+    time: TimeFrame | None = None
+    segments: Some[Segment] | None = None
+    unordered_messages: Some[UnorderedMessage] | None = None
+    credits: Some[Credit] | None = None
+    ping: bytes | None = None
+    close: tuple[bool, Reason] | None = None
+    challenge: Echo | None = None
+    response: Echo | None = None
 
 
 class OtherVersionError(MalformedError):
@@ -74,24 +124,30 @@ class OtherVersionError(MalformedError):
         self.echo = echo
 
 
-def _validator(schema: Any) -> Callable[[object], Any]:
-    return TypeAdapter(schema, config=ConfigDict(strict=True)).validator.validate_python
+def validator(schema: Any, fields: int | None = None) -> Callable[[object], Any]:
+    """Checks an array against a named tuple's first `fields`, and leaves it a plain tuple.
+
+    pydantic takes three times as long when it builds the named one.
+    """
+    hints = list(get_type_hints(schema, include_extras=True).values())[:fields]
+    array: Any = GenericAlias(tuple, tuple(hints))
+    return TypeAdapter(array, config=ConfigDict(strict=True)).validator.validate_python
 
 
+_named: Callable[[Any, tuple[Any, ...]], Any] = tuple.__new__
 _DATAGRAMS = {
-    HELLO: _validator(tuple[int, int, Key, Cookie, bytes]),
-    COOKIE: _validator(tuple[int, int, Echo, Cookie]),
-    REPLY: _validator(tuple[int, int, bytes]),
-    REFUSAL: _validator(tuple[int, int, Echo, Reason, bool]),
-    TO_SERVER: _validator(tuple[int, int, Count, Count, bytes]),
-    TO_CLIENT: _validator(tuple[int, int, Count, bytes]),
+    kind: (schema, validator(schema))
+    for kind, schema in enumerate((Hello, Cookie, Reply, Refusal, ToServer, ToClient, Reset))
 }
-_PAYLOAD = _validator(Payload)
-_ABSENT = (None,) * (RESPONSE + 1)
+_PAYLOADS = [
+    (validator(Payload, length), (None,) * (len(Payload._fields) - length))
+    for length in range(len(Payload._fields) + 1)
+]
+"""By the array's length: its check, and the nulls that were left off."""
 
 
-def parse_datagram(data: bytes) -> tuple[Any, ...]:
-    """The checked items of an untrusted datagram. Raises only `MalformedError`."""
+def parse_datagram(data: bytes) -> Datagram:
+    """An untrusted datagram, checked. Raises only `MalformedError`."""
     if len(data) > MAX_MTU:
         raise MalformedError("the datagram is too large")
     items = decode_untrusted(data)
@@ -104,33 +160,35 @@ def parse_datagram(data: bytes) -> tuple[Any, ...]:
         if kind in (HELLO, REFUSAL) and type(items[2]) is bytes:
             raise OtherVersionError(version, kind, items[2][:ECHO_SIZE])
         raise MalformedError("another protocol version")
+    schema, validate = _DATAGRAMS[kind]
     try:
-        _DATAGRAMS[kind](items)
+        datagram: Datagram = _named(schema, validate(items))
     except ValidationError:
         raise MalformedError("a datagram does not fit its schema") from None
-    return items
+    return datagram
 
 
 def parse_payload(plaintext: bytes) -> Payload | bytes:
-    """An untrusted payload's places, None where absent. Raises only `MalformedError`."""
+    """An untrusted payload. Bytes alone are a body that asks for no ack.
+
+    Raises only `MalformedError`.
+    """
     items = decode_untrusted(plaintext)
     if type(items) is not tuple:
         if type(items) is bytes:
             return items
         raise MalformedError("a payload is not an array")
     try:
-        payload: Payload = _PAYLOAD(items + _ABSENT[len(items) :])
-    except ValidationError:
+        validate, absent = _PAYLOADS[len(items)]
+        payload: Payload = _named(Payload, validate(items) + absent)
+    except (IndexError, ValidationError):
         raise MalformedError("a payload does not fit its schema") from None
     return payload
 
 
-def with_body(body: bytes) -> Payload:
-    return body, None, None, None, None, None, None, None, None, None
-
-
-def _parser(name: str, schema: Any) -> Callable[[bytes], Any]:
-    validate = _validator(schema)
+def parser(name: str, schema: Any) -> Callable[[bytes], Any]:
+    """Reads untrusted CBOR as `schema`, and raises only `MalformedError`."""
+    validate = TypeAdapter(schema, config=ConfigDict(strict=True)).validator.validate_python
 
     def parse(data: bytes) -> Any:
         try:
@@ -141,10 +199,8 @@ def _parser(name: str, schema: Any) -> Callable[[bytes], Any]:
     return parse
 
 
-parse_connection_id: Callable[[bytes], int] = _parser("a connection id", Count)
-parse_join: Callable[[bytes], Join] = _parser("a join", Join)
-parse_welcome: Callable[[bytes], Welcome] = _parser("a welcome", Welcome)
-parse_loose: Callable[[bytes], Loose] = _parser("a loose message", Loose)
+parse_connection_id: Callable[[bytes], int] = parser("a connection id", Count)
+parse_unordered: Callable[[bytes], UnorderedMessage] = parser("a message", UnorderedMessage)
 
 
 def clip_reason(reason: str) -> str:

@@ -5,6 +5,7 @@ cimport cython
 cdef class InputBuffer:
     cdef readonly object current
     cdef readonly long long applied, missed
+    cdef public long long floor
     cdef object _kind, _held
     cdef dict _waiting
     cdef double _rate, _least_early

@@ -22,6 +22,8 @@ class InputBuffer:
         self._waiting: dict[int, Applied] = {}
         self._tick = -1  # the last one applied
         self._newest = -1  # the last one heard of
+        self.floor = -1
+        """Inputs up to this tick were made for another room."""
         self._held: Applied | None = None  # the newest input whose tick has come
         self._held_since = -1
         self._least_early = math.inf  # seconds to spare, of the inputs since the last report
@@ -33,7 +35,7 @@ class InputBuffer:
         """`now` is server time. Raises only `MalformedError`."""
         packet = parse_untrusted_body(body)
         newest, lags, plains = packet.tick, packet.lags, packet.inputs
-        if newest / self._rate - now > FURTHEST_AHEAD:
+        if newest <= self.floor or newest / self._rate - now > FURTHEST_AHEAD:
             return
         plain: Any = None
         for age in range(min(len(plains), newest + 1)):

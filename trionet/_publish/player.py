@@ -175,6 +175,10 @@ class PlayerState:
         if self.inputs is not None:
             self.inputs.receive_untrusted(body, server_time)
 
+    def ignore_inputs_until(self, tick: int) -> None:
+        if self.inputs is not None:
+            self.inputs.floor = tick
+
     def delivered(self, receipt: Token) -> None:
         """The body that came with this receipt was acknowledged."""
         self.feed.delivered(receipt)

@@ -80,6 +80,8 @@ class ClientInputs:
         self._held = self._kind.repeated(input)
         plain, input = self._kind.as_sent(input)
         if self.predictor is not None:
+            if not self.predict:
+                self.predictor.stop()
             self.predictor.submit(tick, input, now)
         return self._sender.body(tick, plain, tick - drawn, self.lead.useful_copies)
 

@@ -5,33 +5,43 @@ from trionet._io import Host
 _ROUNDING = 1e-7
 
 
-class ServerClock:
-    """The time that every client's clock follows."""
+class ServerTime:
+    """The host's clock from another origin, less its steps back."""
 
     def __init__(self, host: Host, start_time: float) -> None:
-        self._host = host
-        self._origin = host._now() - start_time
+        self.host = host
+        self._origin = host.now() - start_time
         self._last = start_time
 
     def now(self) -> float:
-        """Seconds since the server started, plus its `start_time`. Never decreases."""
-        now = self._host._now() - self._origin
+        now = self.host.now() - self._origin
         if now >= self._last:
             self._last = now
         elif now < self._last - _ROUNDING:
-            self._origin -= self._last - now  # the host's clock was set back
+            self._origin -= self._last - now
         return self._last
+
+    def on_host(self, server_time: float) -> float:
+        return server_time + self._origin
+
+    def from_host(self, host_time: float) -> float:
+        """As of the last reading of `now`."""
+        return host_time - self._origin
+
+
+class ServerClock:
+    """The time that every client's clock follows."""
+
+    def __init__(self, time: ServerTime) -> None:
+        self._time = time
+
+    def now(self) -> float:
+        """Seconds since the server started, plus its `start_time`. Never decreases."""
+        return self._time.now()
 
     async def sleep(self, seconds: float) -> None:
         """Wait on this clock. Unlike `trio.sleep`, this keeps a simulated run repeatable."""
-        end = self.now() + seconds
-        await self._host._sleep_until(self._local(end))
+        time, end = self._time, self.now() + seconds
+        await time.host.sleep_until(time.on_host(end))
         while self.now() < end:
-            await self._host._sleep_until(self._local(end) + _ROUNDING)
-
-    def _local(self, server_time: float) -> float:
-        return server_time + self._origin
-
-    def _from_local(self, local: float) -> float:
-        self.now()
-        return local - self._origin
+            await time.host.sleep_until(time.on_host(end) + _ROUNDING)

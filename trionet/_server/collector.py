@@ -1,65 +1,83 @@
-"""The server's heartbeat: ticks become frames, frames become blocks, and blocks go to listeners."""
+"""The server's heartbeat, for all its rooms at once: ticks become frames, frames become blocks, and
+each player's share of a block goes to its listener.
+"""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from trionet._protocol.chunk import Block
 from trionet._publish.player import PlayerState
+from trionet._publish.publisher import Publisher
+from trionet._runtime.failures import Failures
+from trionet._server.clock import ServerTime
+from trionet._server.connection import ConnectionTasks
+from trionet._server.endpoint import ServerEndpoint
 from trionet._server.shedding import Shedder
-from trionet._ticks import Ticker
 from trionet._timing import ServerPacer, Tick
 
-if TYPE_CHECKING:
-    from trionet._server.server import Server
-
+OVERLOADED = "the server is overloaded, and skipped %d ticks"
 SHEDDING = "the server is overloaded: to keep ticking, it sends each block to %d of %d players"
 
-CROWD = 32
-"""From this many players, the socket is read at each tick: waking for each datagram costs more."""
+PATIENCE = 0.2
+"""How long a lone room's pass may hold up the next tick. The pacer makes up that much unasked."""
+
+LAST_STATE_BUDGET = 1 << 20
 
 
-class Collector(Ticker):
-    def __init__(self, server: "Server") -> None:
-        super().__init__(server._host)
-        self._server = server
-        self._game = server.game
-        self._publisher = server._publisher
-        self.pacer = ServerPacer(server.game.tick_rate)
-        self.shedder = Shedder(1 / server.game.send_rate)
+class Collector:
+    def __init__(
+        self,
+        time: ServerTime,
+        publisher: Publisher,
+        endpoint: ServerEndpoint,
+        failures: Failures,
+        connections: dict[PlayerState, ConnectionTasks],
+        *,
+        has_rooms: bool,
+    ) -> None:
+        schema = publisher.schema
+        self._time = time
+        self._publisher = publisher
+        self._endpoint = endpoint
+        self._failures = failures
+        self._connections = connections
+        self._tick_rate = schema.tick_rate
+        self._send_rate = schema.send_rate
+        self._shedder = Shedder(1 / schema.send_rate)
         self._open: Tick | None = None
         self._block: Block | None = None
         self._block_number = -1
+        self._closing: list[ConnectionTasks] = []  # those for whom that block is the last
         self._late = 0.0  # how late the last tick began
-        self._block_ready = server._host._signal()
+        self._block_ready = time.host.signal()
+        self.pacer = ServerPacer(schema.tick_rate)
+        self.patience = 1 / schema.tick_rate if has_rooms else PATIENCE
+        self.frame_hooks: list[Callable[[Tick], None]] = []
 
     async def run(self) -> None:
-        """The collector task."""
-        wake_at = -math.inf
         while True:
-            await self._block_ready.wait(wake_at)
-            unattended = self.run_if_unattended()
+            await self._block_ready.wait()
             self._collect()
-            # A game's loop wakes this for each block. The deadline is in case that loop ends.
-            overdue = 1 / self._game.send_rate + 0.5 / self._game.tick_rate
-            wake_at = self.wake_at() if unattended else self._host._now() + overdue
+
+    # The tick driver's schedule
+
+    @property
+    def wake_at(self) -> float:
+        self._time.now()
+        return self._time.on_host(self.pacer.wake_at)
+
+    def prepare(self) -> bool:
+        return self._endpoint.receiver.read()
 
     def begin(self) -> Tick | None:
-        server = self._server
-        now = server.clock.now()
+        now = self._time.now()
         tick = self._open = self.pacer.poll(now)
-        if tick is None:
-            return None
-        self._late = now - tick.time
-        if tick.skipped and (count := self.pacer.overload(now)):
-            server._log.warning(
-                now, "overload", "the server is overloaded, and skipped %d ticks", count
-            )
-        self._publisher.advance(tick.number, self._step_failed)
+        if tick is not None:
+            self._late = now - tick.time
+            if tick.skipped and (count := self.pacer.overload(now)):
+                self._failures.warn(OVERLOADED, count)
+            self._publisher.advance(tick.number, self._on_step_failed)
         return tick
-
-    def _step_failed(self, player: PlayerState) -> None:
-        if next(h for h in self._server._hostings if h.player is player).fail():
-            raise
 
     def finish(self) -> None:
         if self._open is None:
@@ -67,42 +85,56 @@ class Collector(Ticker):
         tick, self._open = self._open, None
         self._collect()  # a block must be encoded before the world moves on
         self._publisher.commit(tick.number)
-        number = math.floor(tick.number * self._game.send_rate / self._game.tick_rate)
+        number = math.floor(tick.number * self._send_rate / self._tick_rate)
         if number > self._block_number or self._publisher.full:
             self._block, self._block_number = self._publisher.cut(), number
+            self._closing = [c for c in self._connections.values() if c.session.awaits_last_state]
             self._block_ready.notify()
-        for hook in self._server._frame_hooks:
+        for hook in self.frame_hooks:
             hook(tick)
 
-    def wake_at(self) -> float:
-        self._server.clock.now()
-        return self._server.clock._local(self.pacer.wake_at)
+    def _on_step_failed(self, player: PlayerState) -> None:
+        self._connections[player].fail()
 
-    def read_network(self) -> bool:
-        server = self._server
-        return len(server._hostings) >= CROWD and not server._stopped and server._listener.poll()
-
-    def ended(self) -> bool:
-        return self._server._stopped
+    # Blocks
 
     def _collect(self) -> None:
         if self._block is None:
             return
         block, self._block = self._block, None
-        now, interval = self._host._now(), 1 / self._game.send_rate
-        everyone = [h for h in self._server._hostings if h.session.close_reason is None]
-        burst = self._server._listener.burst
-        self.shedder.spent, burst.spent = self.shedder.spent + burst.spent, 0.0
-        skipped = self.pacer.skipped / self._game.tick_rate
-        hostings = self.shedder.choose(everyone, self._late, skipped)
-        if len(hostings) < len(everyone):
-            self._server._log.warning(now, SHEDDING, SHEDDING, len(hostings), len(everyone))
-        players = [hosting.player for hosting in hostings]
-        budgets = [hosting.session.state_allowance(now, interval) for hosting in hostings]
-        for hosting in hostings:
-            hosting.player.patience = hosting.session.rtt.patience
-        deliveries = self._publisher.snapshots(block, players, budgets)
-        for hosting, delivery in zip(hostings, deliveries, strict=True):
-            if delivery is not None:
-                hosting.offer(delivery)
-        self.shedder.spent += self._host._now() - now
+        now, interval = self._time.host.now(), 1 / self._send_rate
+        chosen = self._choose()
+        budgets: list[int | None] = []
+        for connection in chosen:
+            link = connection.session.link
+            connection.player.patience = link.rtt.patience
+            budgets.append(link.state_allowance(now, interval))
+        closing, self._closing = [c for c in self._closing if c.session.awaits_last_state], []
+        for connection in closing:
+            connection.player.patience = 0.0  # what is under way will get no second chance
+            reachable = connection.control.entered and connection.session.link.ending is None
+            budgets.append(LAST_STATE_BUDGET if reachable else None)
+        players = [connection.player for connection in (*chosen, *closing)]
+        snapshots = self._publisher.snapshots(block, players, budgets)
+        for connection, snapshot in zip(chosen, snapshots, strict=False):
+            if snapshot is not None:
+                connection.offer(snapshot)
+        for connection, snapshot in zip(closing, snapshots[len(chosen) :], strict=True):
+            connection.offer_last(snapshot)
+        self._shedder.spent += self._time.host.now() - now
+
+    def _choose(self) -> list[ConnectionTasks]:
+        """Those who get this block."""
+        everyone = []
+        for connection in self._connections.values():
+            control = connection.control
+            if control.stale:
+                control.tell()
+            if control.entered and connection.session.link.open:
+                everyone.append(connection)
+        sender = self._endpoint.sender
+        self._shedder.spent, sender.spent = self._shedder.spent + sender.spent, 0.0
+        chosen = self._shedder.choose(everyone, self._late, self.pacer.skipped / self._tick_rate)
+        if len(chosen) < len(everyone):
+            self._failures.warn(SHEDDING, len(chosen), len(everyone))
+        return chosen

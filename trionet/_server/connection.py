@@ -1,143 +1,228 @@
-"""One player's connection, as the game's handler sees it."""
+"""One connection's nursery: its time-sync task, its listener and the game's handler.
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+The handler runs once for each *stay* in a room. Each stay has a nursery for the game's own tasks.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import trio
 
-from trionet._link.stats import Stats
+from trionet._errors import ConnectionClosed, UsageError
+from trionet._link.link import ignore
+from trionet._protocol.control import ROOMS
+from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
-from trionet._schema.entity import EntityBase
-from trionet._schema.message import Message
-from trionet._transport import Peer
+from trionet._runtime.mailbox import Mailbox
+from trionet._runtime.nursery import background, run_async
+from trionet._server.context import ServerContext
+from trionet._server.control import Control
+from trionet._server.room import RoomTasks
+from trionet._server.timesync import TimeSync
+from trionet._session.session import Session
 
-if TYPE_CHECKING:
-    from trionet._server.server import Server
-
-E = TypeVar("E", bound=EntityBase)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ConnectionStats(Stats):
-    inputs_applied: int
-    """Ticks whose own input arrived in time."""
-    inputs_missed: int
-    """Ticks, since the first input, for which one had to stand in."""
+CLOSED = "the server closed the connection"
+FAILED = "the server hit an error in this connection"
+OTHERS = "closing %r: its handler or task did not catch the ConnectionClosed of another connection"
 
 
-class Connection:
-    """One player, on the server. `async for message in conn` ends when the player is gone."""
-
+class ConnectionTasks:
     nursery: trio.Nursery
-    """For tasks that should end with this connection."""
 
-    def __init__(self, server: "Server", peer: Peer) -> None:
-        self._server = server
-        self._peer = peer
-        self._player = PlayerState(server._publisher, peer.serial)
-        self._player.enter(server.world)
-
-    def __repr__(self) -> str:
-        return f"<Connection {self._peer.serial} from {self.address[0]}:{self.address[1]}>"
-
-    def __hash__(self) -> int:
-        return self._peer.serial  # so that a set of connections has the same order in every run
-
-    @property
-    def server(self) -> "Server":
-        """The server that accepted this connection."""
-        return self._server
-
-    @property
-    def address(self) -> tuple[str, int]:
-        """The player's host and port. They may change while it plays."""
-        return self._peer.address
-
-    @property
-    def identity(self) -> Any:
-        """What the server's `authenticate` hook returned, or None."""
-        return self._peer.identity
-
-    @property
-    def close_reason(self) -> str | None:
-        """Why the connection ended, or None while it is open."""
-        return self._peer.close_reason
-
-    @property
-    def stats(self) -> ConnectionStats:
-        """The link's figures, with `inputs_applied` and `inputs_missed`."""
-        return ConnectionStats(
-            **vars(self._peer.stats),
-            inputs_applied=self._player.inputs_applied,
-            inputs_missed=self._player.inputs_missed,
-        )
-
-    async def send(self, message: Message) -> None:
-        """Send a message, waiting while its channel is backed up."""
-        await self._peer.send(message)
-
-    async def receive(self) -> Message:
-        """The next message. Raises `ConnectionClosed` once there can be no more."""
-        return await self._peer.receive()
-
-    def __aiter__(self) -> AsyncIterator[Message]:
-        return self._peer
-
-    def close(self, reason: str = "the server closed the connection") -> None:
-        """Deliver what was sent, tell the player why, and end the connection."""
-        self._peer.close(reason)
-
-    @property
-    def entity(self) -> Any:
-        """The live entity that this player follows, or None."""
-        return self._player.entity
-
-    @property
-    def input(self) -> Any:
-        """This player's input for the current tick."""
-        return self._player.input
-
-    def spawn(self, entity: E) -> E:
-        """Spawn an entity that this player owns. It is despawned when the handler has ended."""
-        return self._player.spawn(entity)
-
-    def follow(
-        self,
-        entity: EntityBase,
-        *,
-        radius: int | Sequence[int] | None = None,
-        steer: bool | None = None,
+    def __init__(
+        self, context: ServerContext, session: Session, serial: int, identity: Any, room: RoomTasks
     ) -> None:
-        """Send this player the zones around a live entity, wherever it goes.
+        self.context = context
+        self.session = session
+        self.serial = serial
+        self.identity = identity
+        self.room = room
+        self.player = PlayerState(context.publisher, serial)
+        self.control = Control(context.time, session, self.player, room)
+        self.mailbox = Mailbox(context.host, session)
+        self.time_sync = TimeSync(context.time, session)
+        self.started = False
+        self.on_ended: Callable[[ConnectionTasks], object] = ignore
+        """Called when the session has ended. The handler may run on."""
+        self._offers, self._snapshots = trio.open_memory_channel[PlayerSnapshot](1)
+        self._last_snapshot: PlayerSnapshot | None = None
+        self._changed = context.host.signal()
+        self._running = trio.CancelScope(shield=True)
+        self._handling = trio.CancelScope()
+        self._handled = False
+        self._grace_ends = math.inf
+        session.on_delivered, session.on_lost = self.player.delivered, self.player.lost
+        session.on_status = self._on_status
+        self.public = context.public_connection(self)
+        self.player.enter(room.world)
+        room.seat(self)
 
-        `radius` replaces the game's. `steer` says whether the game's `step` function moves the
-        entity by this player's input: by default, only if this player spawned it.
-        """
-        if warning := self._player.follow(entity, radius, steer):
-            self._server._log.warning(self._server._host._now(), "steer", "%r %s", self, warning)
+    # What the game and the room ask
 
-    def watch(
-        self, position: Sequence[float], *, radius: int | Sequence[int] | None = None
+    def close(self, reason: str = CLOSED) -> None:
+        session = self.session
+        if session.close_reason is None:
+            sees_state = bool(self.context.publisher.schema.entities) and session.link.open
+            session.awaits_last_state = sees_state
+            session.close(reason)
+
+    def fail(self) -> None:
+        """End this connection for the exception being handled."""
+        self.session.abort(self.session.close_reason or FAILED)
+        self.context.failures.report(self.public)
+
+    def move(self, room: RoomTasks) -> None:
+        if room.context is not self.context:
+            raise UsageError(f"{room.public!r} belongs to another server")
+        if room is self.room or self.session.close_reason is not None:
+            return
+        if room.close_reason is not None or room.full or room.handler is None:
+            why = (
+                "has closed" if room.close_reason else "is full" if room.full else "has no handler"
+            )
+            raise UsageError(f"cannot move {self.public!r}: {room.public!r} {why}")
+        assert ROOMS in self.control.capabilities  # or it would not have been admitted
+        former, self.room = self.room, room
+        self.player.enter(room.world)
+        former.unseat(self)
+        former.vacate()
+        room.seat(self)
+        self.control.move(room, self.context.publisher.input_tick + 1)
+        self._handling.cancel()
+        self._changed.notify()
+
+    def on_room_changed(self) -> None:
+        self.control.stale = ROOMS in self.control.capabilities
+
+    # State
+
+    def offer(self, snapshot: PlayerSnapshot) -> None:
+        """Never waits. A listener that has fallen behind skips to the newest block."""
+        try:
+            self._offers.send_nowait(snapshot)
+        except trio.WouldBlock:
+            self._snapshots.receive_nowait()
+            self._offers.send_nowait(snapshot)
+
+    def offer_last(self, snapshot: PlayerSnapshot | None) -> None:
+        """The first block since a graceful close, which waits until that is delivered."""
+        self._last_snapshot = snapshot
+        if snapshot is None:
+            self._on_last_state_taken()
+        else:
+            self.offer(snapshot)
+
+    async def _listen(self) -> None:
+        session, soon = self.session, self.context.sender.soon
+        while True:
+            snapshot = await self._snapshots.receive()
+            link = session.link
+            if snapshot is self._last_snapshot:
+                link.queue_last_bodies(snapshot.bodies(link.body_room))
+                self._on_last_state_taken()
+            elif link.open:
+                link.queue_bodies(snapshot.bodies(link.body_room), snapshot.defer_ack)
+                soon(link)
+            del snapshot  # or it grows old enough to bring on a full garbage collection
+
+    def _on_last_state_taken(self) -> None:
+        self.session.awaits_last_state, self._last_snapshot = False, None
+        self.session.flush()
+        self._changed.notify()
+
+    # Tasks
+
+    async def run(self) -> None:
+        """Ends by itself or by `stop`, so that a server that is cancelled can still give grace."""
+        session = self.session
+        with self._running:
+            async with background() as tasks:
+                tasks.start_soon(self.time_sync.run)
+                tasks.start_soon(self._listen)
+                try:
+                    while await self._stay(tasks):
+                        pass
+                    await self._wait_until(lambda: not session.awaits_last_state)
+                finally:
+                    self.player.leave()
+                    self.room.unseat(self)
+                    self.room.vacate()
+                await self._wait_until(lambda: session.ended)
+
+    def stop(self) -> None:
+        self._running.cancel()
+
+    def release(self) -> None:
+        """Break the cycles that would keep an ended connection until a full garbage collection."""
+        self.public, self.control.on_welcomed = None, ignore
+
+    async def _stay(self, tasks: trio.Nursery) -> bool:
+        """Run the present room's handler to its end. Returns whether the player was moved."""
+        room, moves = self.room, self.control.moves
+        self._handling, self._handled, begun = trio.CancelScope(), False, False
+        while not self._handled:  # again after a task has failed, as the handler has its grace
+            cancelled = False
+            with self._catching():
+                async with background() as self.nursery:
+                    if not begun:
+                        begun = True
+                        tasks.start_soon(self._handle, room, moves)
+                    await self._wait_until(self._must_end, lambda: self._grace_ends)
+                    self._handling.cancel()
+                cancelled = not self._handling.cancel_called
+            if cancelled:  # by the game, through the nursery's own scope
+                self._handling.cancel()
+                self.close()
+            if self._handling.cancel_called:
+                await self._wait_until(lambda: self._handled)
+        return self.control.moves != moves
+
+    def _must_end(self) -> bool:
+        return self._handled or self._handling.cancel_called
+
+    async def _handle(self, room: RoomTasks, moves: int) -> None:
+        assert room.handler is not None
+        try:
+            with self._catching(), self._handling:
+                await room.wait_until_started()
+                await self.context.host.take_turn()
+                self.started = True
+                await run_async("handler", room.handler, "conn", self.public)
+            if self.control.moves == moves:
+                self.close()
+        finally:
+            self._handled = True
+            self._changed.notify()
+
+    @contextmanager
+    def _catching(self) -> Iterator[None]:
+        """The one rule for the game's handler and its tasks."""
+        try:
+            yield
+        except Exception as error:
+            rest = error.split(ConnectionClosed)[1] if isinstance(error, ExceptionGroup) else error
+            if rest is not None and not isinstance(rest, ConnectionClosed):
+                self.fail()
+            elif self.session.close_reason is None:
+                self.context.failures.warn(OTHERS, self.public)
+                self.close()
+
+    async def _wait_until(
+        self, done: Callable[[], bool], deadline: Callable[[], float] = lambda: math.inf
     ) -> None:
-        """Send this player the zones around a fixed point."""
-        self._player.watch(position, radius)
+        """This task is always in here, so it also keeps the time of an absent player's seat."""
+        while not done() and self.context.host.now() < deadline():
+            await self._changed.wait(min(deadline(), self.session.expires_at))
+            self.session.expire()
 
-    def unfollow(self) -> None:
-        """Take this player out of the game: its view empties, and it stays connected."""
-        self._player.unfollow()
-
-    def hide(self, entity: EntityBase) -> None:
-        """Send this player nothing more of a live entity or its children."""
-        self._player.hide(entity)
-
-    def reveal(self, entity: EntityBase) -> None:
-        """Undo `hide`."""
-        self._player.reveal(entity)
-
-    def rewind(self) -> Mapping[int, Any]:
-        """The entities as this player saw them when it made the current input, by id.
-
-        They are read-only, and at most the server's `max_rewind` old. Use them in this tick.
-        """
-        return self._player.rewind()
+    def _on_status(self) -> None:
+        session = self.session
+        if session.close_reason is not None and self._grace_ends == math.inf:
+            self._grace_ends = self.context.host.now() + self.context.grace
+            self.room.unseat(self)
+        if session.ended:
+            self.on_ended(self)
+        self._changed.notify()
+        self.mailbox.changed.notify()

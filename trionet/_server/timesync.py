@@ -1,30 +1,46 @@
 """A connection's time-sync task."""
 
-from trionet._io import Host
-from trionet._server.clock import ServerClock
+from collections import deque
+
+from trionet._errors import MalformedError
+from trionet._server.clock import ServerTime
+from trionet._session.session import Session
 from trionet._timing import TimeFrame, TimeService
-from trionet._transport import Peer
+
+MOST_WAITING = 64
 
 
 class TimeSync:
-    def __init__(self, host: Host, peer: Peer, clock: ServerClock) -> None:
-        self._peer = peer
-        self._clock = clock
+    """Answers a client's probes, or pushes it stamps. An answer says how long it was held."""
+
+    def __init__(self, time: ServerTime, session: Session) -> None:
+        self._time = time
+        self._session = session
         self._service = TimeService()
-        self._changed = host._signal()
-        peer.on_time = self._on_time
+        self._frames: deque[tuple[TimeFrame, float]] = deque(maxlen=MOST_WAITING)
+        self._changed = time.host.signal()
+        session.on_time = self._on_frame
+
+    def restart(self) -> None:
+        self._service = TimeService()
 
     async def run(self) -> None:
-        """Pushes stamps to a client that asked for them."""
+        time, frames = self._time, self._frames
         while True:
-            await self._changed.wait(self._clock._local(self._service.wake_at))
-            if stamp := self._service.poll(self._clock.now()):
-                self._peer.send_time(*stamp)
+            await self._changed.wait(time.on_host(self._service.wake_at))
+            try:
+                while frames:
+                    frame, arrived = frames.popleft()
+                    now = time.now()
+                    self._send(self._service.receive(frame, time.from_host(arrived), now))
+            except MalformedError as error:
+                self._session.reject(error)
+            self._send(self._service.poll(time.now()))
 
-    def _on_time(self, frame: TimeFrame, arrived: float) -> None:
-        # A probe is answered on the spot: waking the task first would only add to its hold time.
-        arrived = self._clock._from_local(arrived)
-        if reply := self._service.receive(frame, arrived, self._clock.now()):
-            self._peer.send_time(*reply)
-        else:
-            self._changed.notify()
+    def _on_frame(self, frame: TimeFrame, arrived: float) -> None:
+        self._frames.append((frame, arrived))
+        self._changed.notify()
+
+    def _send(self, frame: TimeFrame | None) -> None:
+        if frame is not None:
+            self._session.send_time(frame)

@@ -14,15 +14,14 @@ import trio
 from trio.lowlevel import Abort
 
 from trionet._errors import UsageError
-from trionet._io import seam
-from trionet._io.seam import Address, Datagram
+from trionet._io import host_of, seam
+from trionet._io.seam import BATCH, Address, Datagram
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
 
 if TYPE_CHECKING:
     from trionet.sim._network import Network
 
-BATCH = 64
 BUFFERED_DATAGRAMS = 1024
 LARGEST_DATAGRAM = 65_507
 EPHEMERAL_PORTS = range(49_152, 65_536)
@@ -109,11 +108,11 @@ class Socket(seam.Socket):
     def __init__(self, host: "Host", port: int, *, listening: bool) -> None:
         self.host = host
         self.address = (host.name, port)
-        self.listening = listening
-        self.buffer: collections.deque[tuple[bytes, Address]] = collections.deque()
+        self.listening = self.stamped = listening
+        self.buffer: collections.deque[Datagram] = collections.deque()
         self.errors: collections.deque[OSError] = collections.deque(maxlen=BUFFERED_DATAGRAMS)
         self.readable = Signal(host)
-        self.closed = False
+        self.closed = self.stepped = False
         host._ports[port] = self
 
     @property
@@ -131,18 +130,22 @@ class Socket(seam.Socket):
         if host._ports.get(self.address[1]) is self:
             host._network._post(bytes(data), self.address, address)
 
-    async def receive(self) -> list[Datagram]:
-        # Like a real socket, this lets other tasks run even when datagrams are waiting.
+    async def wait_readable(self) -> None:
         ready = self.buffer or self.errors or self.closed
         await self.readable.wait(-math.inf if ready else math.inf)
-        while not (self.buffer or self.errors or self.closed):
-            await self.readable.wait()
         if self.closed:
             raise trio.ClosedResourceError("the socket was closed")
+
+    def read(self) -> list[Datagram]:
         if self.errors:
             raise self.errors.popleft()
+        batch = [self.buffer.popleft() for _ in range(min(BATCH, len(self.buffer)))]
         now = self.host._now()
-        return [(*self.buffer.popleft(), now) for _ in range(min(BATCH, len(self.buffer)))]
+        # As on Linux, a server's socket stamps arrivals. They count unless the clock has stepped.
+        if self.stamped and not self.stepped:
+            return batch
+        self.stepped = self.stepped and bool(self.buffer)
+        return [(data, source, now) for data, source, _ in batch]
 
     def close(self) -> None:
         self.closed = True
@@ -152,10 +155,8 @@ class Socket(seam.Socket):
         self.readable.notify()
 
 
-class Host(seam.Host):
+class Host(seam.Via):
     """A machine on a simulated network, made by `Network.host`. Pass it as `via=`."""
-
-    _simulated = True
 
     def __init__(self, network: "Network", name: str, offset: float, drift_ppm: float) -> None:
         self.name = name
@@ -173,8 +174,7 @@ class Host(seam.Host):
         self._lateness: Callable[[], float] | None = None
         self._sends_fail_until = 0.0
         self._send_errno = errno.ENETUNREACH
-        self._purposes: collections.Counter[str] = collections.Counter()
-        self._secrets = Random(repr((network.seed, name, "secrets")))
+        super().__init__(_Seam(self))
 
     def __repr__(self) -> str:
         return f"<simulated host {self.name!r}>"
@@ -230,6 +230,8 @@ class Host(seam.Host):
         A wait under way ends when the clock reaches its deadline, but no later than it would have.
         """
         self._offset += checked("seconds", seconds, -1e12, 1e12)
+        for socket in self._ports.values():
+            socket.stepped = bool(socket.buffer)
         for waiter in self._waiters:
             if math.isfinite(waiter.deadline) and not waiter.late:
                 waiter.schedule(min(waiter.when, self._moment_of(waiter.deadline)))
@@ -238,7 +240,7 @@ class Host(seam.Host):
 
     def _wake_late(self, most: float) -> None:
         """Delay every wake-up by a uniform draw from 0 to `most` seconds."""
-        random = self._random("lateness")
+        random = host_of(self).random("lateness")
         self._lateness = (lambda: random.uniform(0, most)) if most else None
 
     def _fail_sends(self, seconds: float, number: int = errno.ENETUNREACH) -> None:
@@ -256,10 +258,14 @@ class Host(seam.Host):
         self._next_port = min(ports, default=self._next_port)
         self._ports.clear()
 
-    # The seam.
-
     def _now(self) -> float:
         return self._offset + self._scheduler.now() * self._rate
+
+    def _signal(self) -> Signal:
+        return Signal(self)
+
+    async def _sleep_until(self, deadline: float) -> None:
+        await Signal(self).wait(deadline)
 
     def _moment_of(self, deadline: float) -> float:
         """The network's time, now or later, by which this host's clock has reached `deadline`."""
@@ -267,28 +273,6 @@ class Host(seam.Host):
         while self._offset + when * self._rate < deadline:
             when += max(math.ulp(when), math.ulp(deadline))
         return when
-
-    def _signal(self) -> Signal:
-        return Signal(self)
-
-    async def _resolve(self, name: str, port: int) -> list[Address]:
-        # Tasks started together go on from here one by one, so they take ports and keys in order.
-        await self._sleep_until(-math.inf)
-        return [(found, port) for found in self._network._look_up(name, self)]
-
-    async def _listen(self, name: str | None, port: int) -> Socket:
-        if not 0 <= port <= EPHEMERAL_PORTS[-1]:
-            raise OverflowError("port must be 0-65535")
-        # Any numeric address will do, so that a game's production settings work unchanged.
-        if name and not _is_numeric(name) and self.name not in self._network._look_up(name, self):
-            raise _os_error(errno.EADDRNOTAVAIL)
-        await self._sleep_until(-math.inf)
-        if port in self._ports:
-            raise _os_error(errno.EADDRINUSE)
-        return Socket(self, port or self._free_port(), listening=True)
-
-    def _socket_for(self, remote: Address) -> Socket:
-        return Socket(self, self._free_port(), listening=False)
 
     def _free_port(self) -> int:
         for _ in EPHEMERAL_PORTS:
@@ -298,12 +282,56 @@ class Host(seam.Host):
                 return port
         raise _os_error(errno.EADDRINUSE)
 
-    def _secret(self, size: int) -> bytes:
+
+class _Seam(seam.Host):
+    """A simulated machine as a server or client sees it."""
+
+    simulated = True
+
+    def __init__(self, machine: Host) -> None:
+        self._machine = machine
+        self._network = machine._network
+        self._purposes: collections.Counter[str] = collections.Counter()
+        self._secrets = Random(repr((self._network.seed, machine.name, "secrets")))
+
+    def now(self) -> float:
+        machine = self._machine
+        return machine._offset + machine._scheduler.now() * machine._rate
+
+    def signal(self) -> Signal:
+        return Signal(self._machine)
+
+    async def settle(self) -> None:
+        await self.sleep_until(math.nextafter(self.now(), math.inf))
+
+    async def resolve(self, name: str, port: int) -> list[Address]:
+        # Tasks started together go on from here one by one, so they take ports and keys in order.
+        await self.take_turn()
+        return [(found, port) for found in self._network._look_up(name, self._machine)]
+
+    async def listen(self, name: str | None, port: int) -> Socket:
+        machine = self._machine
+        if not 0 <= port <= EPHEMERAL_PORTS[-1]:
+            raise OverflowError("port must be 0-65535")
+        # Any numeric address will do, so that a game's production settings work unchanged.
+        named = name and not _is_numeric(name)
+        if name and named and machine.name not in self._network._look_up(name, machine):
+            raise _os_error(errno.EADDRNOTAVAIL)
+        await self.take_turn()
+        if port in machine._ports:
+            raise _os_error(errno.EADDRINUSE)
+        return Socket(machine, port or machine._free_port(), listening=True)
+
+    def socket_for(self, remote: Address) -> Socket:
+        return Socket(self._machine, self._machine._free_port(), listening=False)
+
+    def secret(self, size: int) -> bytes:
         return self._secrets.randbytes(size)
 
-    def _random(self, purpose: str) -> Random:
+    def random(self, purpose: str) -> Random:
         self._purposes[purpose] += 1
-        return Random(repr((self._network.seed, self.name, purpose, self._purposes[purpose])))
+        name = self._machine.name
+        return Random(repr((self._network.seed, name, purpose, self._purposes[purpose])))
 
 
 def _is_numeric(name: str) -> bool:

@@ -155,7 +155,7 @@ class Network:
         elif len(port.buffer) >= BUFFERED_DATAGRAMS:
             self._end(flight, "buffer full")
         else:
-            port.buffer.append((flight.data, source))
+            port.buffer.append((flight.data, source, receiver._now()))
             port.readable.notify()
             self._end(flight, None)
 

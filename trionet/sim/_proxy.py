@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import trio
 
 from trionet._errors import ListenError, UsageError
-from trionet._io import Address, Host, RealHost, Socket
-from trionet._transport.pump import background
+from trionet._io import Address, Host, Socket, Via, host_of
+from trionet._runtime.nursery import background
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
 
@@ -63,12 +63,12 @@ class Proxy:
         self._socket = socket
         self._seed = seed
         self._nursery = nursery
-        self._started = host._now()
+        self._started = host.now()
         self._clients: dict[Address, _Client] = {}
         self._heap: list[tuple[float, int, _Client, bool, bytes]] = []
         self._order = itertools.count()
         self._held = 0
-        self._sooner = host._signal()
+        self._sooner = host.signal()
         self._wake_at = math.inf
 
     def impair(
@@ -81,7 +81,7 @@ class Proxy:
             client.down.change(self.down)
 
     def _now(self) -> float:
-        return self._host._now() - self._started
+        return self._host.now() - self._started
 
     async def _from_clients(self) -> None:
         while True:
@@ -97,7 +97,7 @@ class Proxy:
         if len(self._clients) >= MOST_CLIENTS:
             return None
         try:
-            socket = self._host._socket_for(self.target)
+            socket = self._host.socket_for(self.target)
         except OSError as error:  # out of file descriptors
             self._count(error)
             return None
@@ -137,7 +137,7 @@ class Proxy:
 
     def _release(self) -> None:
         """Forward what is due, and see that the timer is set for what is next."""
-        heap, now = self._heap, self._host._now()
+        heap, now = self._heap, self._host.now()
         while heap and self._started + heap[0][0] <= now:
             _, _, client, upward, data = heapq.heappop(heap)
             client.held -= len(data) + BOOKKEEPING
@@ -164,7 +164,7 @@ class Proxy:
 
     async def _forget_idle(self) -> None:
         while True:
-            await self._host._sleep_until(self._host._now() + IDLE_SECONDS / 8)
+            await self._host.sleep_until(self._host.now() + IDLE_SECONDS / 8)
             for client in list(self._clients.values()):
                 if not client.held and self._now() - client.active > IDLE_SECONDS:
                     del self._clients[client.address]
@@ -192,20 +192,20 @@ async def open_proxy(
     host: str | None = None,
     port: int = 0,
     seed: int = 0,
-    via: Host | None = None,
+    via: Via | None = None,
 ) -> AsyncIterator[Proxy]:
     """Relay between whoever sends to `port`, on loopback unless `host` is given, and the target."""
-    machine = via or RealHost()
+    machine = host_of(via)
     try:
         # Of a name with both families, IPv4 is the one that a server most likely listens on.
-        target = min(await machine._resolve(target_host, target_port), key=len)
+        target = min(await machine.resolve(target_host, target_port), key=len)
     except OSError as error:
         raise UsageError(f"cannot find the server {target_host!r}: {error}") from None
     if target[0] in ("0.0.0.0", "::"):
         raise UsageError(f"{target_host} is no one machine; for this one write localhost")
     if port == target_port:
         try:
-            own = {found[0] for found in await machine._resolve(host or "localhost", port)}
+            own = {found[0] for found in await machine.resolve(host or "localhost", port)}
         except OSError:
             own = set()
         if target[0] in own or (own & {"0.0.0.0", "::"} and target[0] in ("127.0.0.1", "::1")):
@@ -213,7 +213,7 @@ async def open_proxy(
                 f"the proxy would forward to itself; listen on a port other than {port}"
             )
     try:
-        socket = await machine._listen(host, port)
+        socket = await machine.listen(host, port)
     except OSError as error:
         raise ListenError(f"cannot listen on {host or 'localhost'} port {port}: {error}") from None
     try:

@@ -7,19 +7,20 @@ import contextlib
 import enum
 from typing import Literal
 
-from link_pair import CLIENT, MESSAGES, SERVER, Blob, Chat, Cursor, Pair, Voice, seal
+from link_pair import MESSAGES, SERVER, Blob, Chat, Cursor, Pair, Voice, send_body
 from pydantic import BaseModel, Field
 
 from trionet import Game
 from trionet._errors import MalformedError
-from trionet._link.codec import MessageCodec
 from trionet._link.dialer import hello
 from trionet._link.limits import Limits
+from trionet._link.noise import Initiator
 from trionet._link.streams import ReceiveStream
-from trionet._protocol import packets
+from trionet._protocol import control, packets
 from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
 from trionet._schema.game import schema_of
 from trionet._schema.message import Message
+from trionet._session.codec import MessageCodec
 
 
 class Buttons(enum.Flag):
@@ -64,9 +65,10 @@ def datagram(data):
         decode_untrusted,
         packets.parse_datagram,
         packets.parse_payload,
-        packets.parse_join,
-        packets.parse_welcome,
-        packets.parse_loose,
+        control.parse_join,
+        control.parse_welcome,
+        control.parse_notice,
+        packets.parse_unordered,
     ):
         with contextlib.suppress(MalformedError):
             parse(data)
@@ -76,13 +78,13 @@ def handshake(data):
     """Strangers talk to both ends of a handshake in progress."""
     pair = Pair()
     for piece in pieces(data):
-        pair.dialer.receive_datagram(piece, pair.now)
+        pair.answer(piece)
         before = len(pair.log)
         pair.serve(piece)
-        if pair.server is None:
+        if SERVER not in pair.links:
             assert sum(len(answer) for _, _, answer in pair.log[before:]) <= len(piece)
         with contextlib.suppress(MalformedError):
-            pair.dialer._noise.read_reply(piece)
+            Initiator(bytes(32)).read_reply(piece)
         pair.run(0.01)
 
 
@@ -113,14 +115,12 @@ def message(data):
 def peer(data):
     """Well-encrypted nonsense, to an end that has data of its own in flight."""
     pair = Pair(limits=Limits(unread=500)).connect()
-    liar, victim, address = (
-        (pair.client, pair.server, SERVER) if len(data) % 2 else (pair.server, pair.client, CLIENT)
-    )
+    liar, victim = (pair.client, pair.server) if len(data) % 2 else (pair.server, pair.client)
     pair.send(victim, Blob(data=bytes(4000)))
     pair.send(victim, Cursor(n=1))
     for n, piece in enumerate(pieces(data)):
-        victim.send_body(b"body", n)
-        pair.transmit(seal(liar, piece, pair.now), address)
+        send_body(victim, b"body", n)
+        pair.forge(liar, piece)
         pair.run(0.015)
         if n % 3 == 2:
             pair.read(victim)
@@ -146,8 +146,15 @@ def seeds():
             (*[None] * 7, (True, "bye")),
         ]
     ]
+    room = {"type": "duel", "options": {"map": ["ice", 1.5]}}
+    records = [
+        (b"token", (("a", "b"),), 1200, None),
+        (b"", (), 1200, {"capabilities": ["rooms"], "room": room, "resume": {"token": "t"}}),
+        (1, 1200, {"seat": {"room": room}, "rooms": [room], "resume_seconds": 1.0}),
+        {"kind": "seated", "seat": {"room": room, "moves": 1}},
+    ]
     return {
-        datagram: [*wire, *payloads, encode((b"token", (("a", "b"),), 1200, None))],
+        datagram: [*wire, *payloads, *map(encode, records)],
         handshake: [joined(*wire[:n]) for n in (1, 3, 6)]
         + [joined(hello(bytes(32), b""), encode((1, 3, wire[1][4:12], "no", False)))],
         fragment: [bytes([50, 200, 0, 30, 20, 40]), joined(b"\0\0\0\0\0\2ab", b"\0\x09x")],

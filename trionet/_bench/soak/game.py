@@ -8,6 +8,7 @@ import trio
 
 import trionet
 from trionet._bench.memory import resident_memory
+from trionet._server.api import core_of
 
 TICK_RATE, SEND_RATE = 20, 10
 GHOST_AGE = 8
@@ -108,7 +109,7 @@ class Town:
         return Mote(position=(x, y), stamp=int(server.clock.now()), label=f"{x:.3f}")
 
     def _sample(self, server: trionet.Server, time: float) -> None:
-        connections = len(server._hostings)
+        connections = len(core_of(server).players.running)
         require(len(server.world) <= self.motes + connections, "a player's entity outlived it")
         tasks = trio.lowlevel.current_statistics().tasks_living
         self.samples.append(

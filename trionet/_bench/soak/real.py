@@ -12,7 +12,9 @@ import trio
 import trionet
 from trionet._bench.proxied import proxy_process
 from trionet._bench.soak.game import SAMPLES, Town, make_game, require, visit
-from trionet._transport.pump import background
+from trionet._protocol.refusals import SHUTDOWN
+from trionet._runtime.nursery import background
+from trionet._server.api import core_of
 
 CLIENTS_PER_PROCESS = 10
 SPARE_SECONDS = 30
@@ -81,7 +83,7 @@ async def _run(
                 for worker in workers.values():
                     worker.kill()
                     worker.join()
-                server._listener.abort()
+                core_of(server).abort(SHUTDOWN, graceful=True)
 
 
 def _work(port: int, clients: int, seconds: float) -> None:

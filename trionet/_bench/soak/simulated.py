@@ -8,7 +8,7 @@ import trio.testing
 
 import trionet
 from trionet._bench.soak.game import Town, make_game, visit
-from trionet._transport.pump import background
+from trionet._runtime.nursery import background
 from trionet.sim import Host, Link, open_network
 
 PRESETS = ("wifi", "lte", "starlink", "3g")

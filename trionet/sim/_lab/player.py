@@ -10,6 +10,7 @@ import numpy as np
 import trio
 
 from trionet import Client, ConnectError, Connection, ConnectionClosed, Server, connect
+from trionet._client.client import core_of
 from trionet.sim._host import Host
 from trionet.sim._lab.metrics import SAMPLED, Histogram, describe, describe_own
 from trionet.sim._lab.mistakes import at_key
@@ -155,7 +156,7 @@ class Player:
             self._changed.notify()
             return
         clock = client.clock
-        view = client._state.peek(clock.render_time())
+        view = core_of(client).state.peek(clock.render_time())
         clock_error = clock.now() - server_time
         counts = now - since >= self._warmup
         row = self._series.samples.add(
@@ -166,7 +167,7 @@ class Player:
             tick_error=self._tick_error(client, clock_error),
             buffer_depth=clock.buffer_depth,
             interpolation_delay=clock.interpolation_delay,
-            input_lead=client._state.input_lead,
+            input_lead=core_of(client).state.input_lead,
             entities_in_view=len(view),
         )
         # A predicted entity is drawn ahead of the others, so the render time says nothing of it.
@@ -178,10 +179,10 @@ class Player:
 
     def _tick_error(self, client: Client, clock_error: float) -> float:
         """How far the tick in progress is from where a perfect clock would have the client."""
-        tick = client._state.last_tick
-        if tick is None or client._ticker.unattended():
+        tick = core_of(client).state.last_tick
+        if tick is None or not core_of(client).driver.attended:
             return math.nan
-        target = (client.clock.now() + client._state.input_lead - clock_error) / tick.dt
+        target = (client.clock.now() + core_of(client).state.input_lead - clock_error) / tick.dt
         return min(max(target, tick.number), tick.number + 1) - target
 
     def _compare(self, truth: Truth, row: int, counts: bool, picture: Picture) -> None:

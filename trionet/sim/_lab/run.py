@@ -17,6 +17,7 @@ import trio.testing
 
 from trionet import Connection, Server, Tick, serve
 from trionet._errors import UsageError
+from trionet._server.api import core_of
 from trionet.sim._host import Host
 from trionet.sim._lab.ignored import ignored_keys
 from trionet.sim._lab.journal import Journal
@@ -133,7 +134,10 @@ class _Run:
                 serving = serve(rig.game, self._handle, via=server_host, **options)
                 server = await stack.enter_async_context(serving)
             truth = Truth(server.world)
-            server._frame_hooks += [truth.capture, partial(self._on_frame, server)]
+            core_of(server).collector.frame_hooks += [
+                truth.capture,
+                partial(self._on_frame, server),
+            ]
             nursery = await stack.enter_async_context(trio.open_nursery())
             if rig.loop is not None:
                 nursery.start_soon(self._act, server_host, rig.loop, server)

@@ -5,19 +5,22 @@ dropped. A latest-only message takes the place of an unread one of its type.
 """
 
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from trionet._errors import MalformedError
-from trionet._link.codec import CONTROL, OVERFLOW, MessageCodec
 from trionet._link.limits import Limits
+from trionet._link.link import ignore
 from trionet._link.stats import Counters
-from trionet._link.streams import CONTROL_WINDOW, WINDOW, ReceiveStream
-from trionet._protocol.packets import parse_loose
+from trionet._link.streams import WINDOW, ReceiveStream
+from trionet._protocol.packets import parse_unordered
 from trionet._schema.message import Message
+from trionet._session.codec import OVERFLOW, MessageCodec
 
 MESSAGE_COST = 400
 """About what a decoded message takes, beyond its content."""
-LOOSE_HEADER = 16
+UNORDERED_HEADER = 16
 
 
 @dataclass(slots=True)
@@ -27,32 +30,33 @@ class _Unread:
 
 
 class Inbox:
-    def __init__(self, codec: MessageCodec, limits: Limits, counters: Counters) -> None:
+    def __init__(
+        self,
+        codec: MessageCodec,
+        limits: Limits,
+        counters: Counters,
+        grant: Callable[[int, int], object],
+    ) -> None:
+        """`grant` tells the peer that it may send a stream up to an offset."""
         self._codec = codec
         self._capacity = limits.unread
+        self._message_size = limits.message_size
         self._counters = counters
-        self._streams = [
-            ReceiveStream(CONTROL_WINDOW, CONTROL_WINDOW),
-            ReceiveStream(WINDOW, limits.message_size + LOOSE_HEADER),
-            *(ReceiveStream(WINDOW, limits.message_size) for _ in range(2, codec.stream_count)),
-        ]
+        self._grant = grant
+        self._streams = self._new_streams()
         self._unread: deque[_Unread] = deque()
         self._cost = 0
         self._serials: dict[type[Message], int] = {}
         self._latest: dict[type[Message], _Unread] = {}
         self._turn = 0
         self._discarding = False
-        self.greeting: bytes | None = None
-        """The one record of the control stream: the peer's join or welcome."""
-        self.grants: dict[int, int] = {}
-        """Offsets that the peer has yet to be told it may send up to, by stream."""
 
     def __bool__(self) -> bool:
         return bool(self._unread)
 
     @property
     def held(self) -> int:
-        return self._cost + sum(stream.held for stream in self._streams)
+        return self._cost + sum(stream.held for stream in self._streams.values())
 
     @property
     def behind(self) -> bool:
@@ -61,18 +65,14 @@ class Inbox:
 
     def add_segment(self, number: int, offset: int, data: bytes) -> bool:
         """False if the segment must come again."""
-        if number >= len(self._streams):
+        if number not in self._streams:
             raise MalformedError("an unknown stream")
-        stream = self._streams[number]
-        if not stream.add(offset, data):
+        if not self._streams[number].add(offset, data):
             return False
-        if number != CONTROL:
-            self._drain(number)
-        elif self.greeting is None:
-            self.greeting = stream.read()
+        self._drain(number)
         return True
 
-    def add_loose(self, serial: int, data: bytes) -> None:
+    def add_unordered(self, serial: int, data: bytes) -> None:
         if self._discarding:
             return
         message = self._codec.decode_untrusted(data, OVERFLOW)
@@ -99,10 +99,10 @@ class Inbox:
 
     def refill(self) -> None:
         """Decode what was waiting for room. Streams take turns to go first."""
-        count = len(self._streams) - 1
+        count = len(self._streams)
         self._turn += 1
         for i in range(count):
-            self._drain(1 + (self._turn + i) % count)
+            self._drain(OVERFLOW + (self._turn + i) % count)
 
     def discard_from_now(self) -> None:
         """Keep granting credit with nobody reading, so that two closing ends cannot deadlock."""
@@ -111,14 +111,37 @@ class Inbox:
 
     def abandon(self, *, unread_too: bool = False) -> None:
         """Free the streams of a connection that has been cut off."""
-        self._streams = [ReceiveStream(0, 0) for _ in self._streams]
+        self._streams = {number: ReceiveStream(0, 0) for number in self._streams}
         if unread_too:
             self._unread.clear()
             self._latest.clear()
             self._cost = 0
 
-    def on_grant_lost(self, number: int) -> None:
-        self.grants[number] = self._streams[number].granted
+    def end(self) -> None:
+        """Keep only what can still be read."""
+        self._grant = ignore
+        if not self.behind:
+            self.abandon()
+
+    def resume(self, *, restarted: bool) -> None:
+        if not restarted:
+            for number, stream in self._streams.items():
+                self._grant(number, stream.granted)  # the last credit may have been lost
+            return
+        # Whole messages of the last process are kept, past the limit for once.
+        grant, capacity, self._grant, self._capacity = self._grant, self._capacity, ignore, 1 << 62
+        with suppress(MalformedError):
+            self.refill()
+        self._grant, self._capacity = grant, capacity
+        self._streams, self._serials = self._new_streams(), {}
+
+    def _new_streams(self) -> dict[int, ReceiveStream]:
+        return {
+            number: ReceiveStream(
+                WINDOW, self._message_size + UNORDERED_HEADER * (number == OVERFLOW)
+            )
+            for number in range(OVERFLOW, self._codec.stream_count)
+        }
 
     def _append(self, message: Message, size: int) -> _Unread:
         unread = _Unread(message, size + MESSAGE_COST)
@@ -132,9 +155,9 @@ class Inbox:
             record = stream.read()
             if record is None:
                 if stream.grant():
-                    self.grants[number] = stream.granted
+                    self._grant(number, stream.granted)
                 return
             if number == OVERFLOW:
-                self.add_loose(*parse_loose(record))
+                self.add_unordered(*parse_unordered(record))
             elif not self._discarding:
                 self._append(self._codec.decode_untrusted(record, number), len(record))

@@ -7,12 +7,11 @@ from pydantic import ValidationError
 
 from trionet._errors import MalformedError, UsageError
 from trionet._link.limits import Limits
+from trionet._link.streams import too_large
 from trionet._protocol.cbor import decode_untrusted, encode, has_more_items
 from trionet._schema.game import MessageSchema
 from trionet._schema.message import Delivery, Message
 
-CONTROL = 0
-"""The stream of the join and the welcome."""
 OVERFLOW = 1
 """The stream of unreliable and latest-only messages that are too large for a datagram."""
 
@@ -89,7 +88,3 @@ class MessageCodec:
                 f"invalid {self._messages[kind].cls.__name__}: {problem}"
             ) from None
         return message
-
-
-def too_large(size: int, limit: int) -> str:
-    return f"a message of {size:,} bytes is over the receiver's limit of {limit:,}"

@@ -1,59 +1,47 @@
 """Messages on their way from the game to datagrams.
 
-Reliable ones go on their channel's stream. The others travel loose, whole in one datagram, or on
-the overflow stream if they do not fit. Streams and loose messages take turns to go first.
+Reliable ones go on their channel's stream. The others are unordered: whole in one datagram, or on
+the overflow stream if they do not fit. Streams and unordered messages take turns to go first.
 """
 
 from collections import deque
-from collections.abc import Callable
-from typing import Any
 
 from trionet._errors import MalformedError
-from trionet._link.codec import CONTROL, OVERFLOW, Encoded
+from trionet._link.carried import Contents
 from trionet._link.stats import Counters
-from trionet._link.streams import CONTROL_WINDOW, WINDOW, SendStream
+from trionet._link.streams import WINDOW, SendStream
 from trionet._protocol.cbor import encode
-from trionet._protocol.packets import Loose, Segment
-
-Cargo = tuple[Callable[..., None] | None, Callable[..., None] | None, tuple[Any, ...]]
-"""Something in a datagram whose fate matters: what to call if acked, if lost, and with what."""
+from trionet._protocol.packets import UnorderedMessage
+from trionet._session.codec import OVERFLOW, Encoded
 
 UNSENT_WINDOW = 64 << 10
 """`send` waits while its channel has this much that has not been sent once."""
 UNRELIABLE_QUEUE = 128 << 10
 UNRELIABLE_LIFE = 1.0
-SEGMENT_HEADER = 16
-LOOSE_HEADER = 13
-SMALLEST_SEGMENT = 16
+UNORDERED_HEADER = 13
 
 
 class Outbox:
     __slots__ = (
         "_counters", "_latest", "_latest_due", "_serial", "_streams", "_turn", "_unreliable",
-        "_unreliable_size", "active",
+        "_unreliable_size",
     )  # fmt: skip
 
     def __init__(self, stream_count: int, counters: Counters) -> None:
         self._counters = counters
-        self._streams = [SendStream(CONTROL_WINDOW)]
-        self._streams += [SendStream(WINDOW) for _ in range(1, stream_count)]
+        self._streams = {number: SendStream(WINDOW) for number in range(OVERFLOW, stream_count)}
         self._unreliable: deque[tuple[float, bytes]] = deque()
         self._unreliable_size = 0
         self._serial = 0
-        self._latest: dict[int, Loose] = {}  # by type: the newest, until it is acked
+        self._latest: dict[int, UnorderedMessage] = {}  # by type: the newest, until it is acked
         self._latest_due: dict[int, None] = {}  # an ordered set of types
         self._turn = 0
-        self.active = False
-        """False only if nothing is ready. Lets a connection with no messages skip the search."""
 
     @property
-    def delivered(self) -> bool:
-        """Whether everything has been sent, and acked if it must be."""
-        return not (self._unreliable or self._latest or any(s.unacked for s in self._streams))
-
-    @property
-    def all_unacked(self) -> int:
-        return sum(stream.unacked for stream in self._streams)
+    def undelivered(self) -> int:
+        """0 once everything has been sent, and acked if it must be."""
+        unacked = sum(stream.unacked for stream in self._streams.values())
+        return unacked + len(self._unreliable) + len(self._latest)
 
     def unacked(self, stream: int) -> int:
         return self._streams[stream].unacked
@@ -62,12 +50,7 @@ class Outbox:
         reliable = message.delivery == "reliable"
         return not reliable or self._streams[message.stream].unsent < UNSENT_WINDOW
 
-    def greet(self, record: bytes) -> None:
-        self._streams[CONTROL].write(record)
-        self.active = True
-
     def add(self, message: Encoded, now: float) -> None:
-        self.active = True
         if message.delivery == "reliable":
             self._streams[message.stream].write(message.data)
         elif message.delivery == "latest":
@@ -78,7 +61,7 @@ class Outbox:
             while self._unreliable_size > UNRELIABLE_QUEUE:
                 self._drop_unreliable()
             self._unreliable.append((now, message.data))
-            self._unreliable_size += len(message.data) + LOOSE_HEADER
+            self._unreliable_size += len(message.data) + UNORDERED_HEADER
 
     def abandon(self) -> None:
         """Free what a connection that has ended will never send."""
@@ -87,59 +70,56 @@ class Outbox:
         self._latest.clear()
         self._latest_due.clear()
 
-    def on_grant(self, stream: int, offset: int) -> None:
-        if stream >= len(self._streams):
+    def resume(self, *, restarted: bool) -> None:
+        """What the last link had under way must go again."""
+        for stream in self._streams.values():
+            if restarted:
+                stream.restart(WINDOW)
+            else:
+                stream.rewind()
+        self._latest_due = dict.fromkeys(self._latest)
+
+    def on_credit(self, stream: int, offset: int) -> None:
+        if stream not in self._streams:
             raise MalformedError("an unknown stream")
-        self._streams[stream].granted = max(self._streams[stream].granted, offset)
-        self.active = True
+        self._streams[stream].on_credit(offset)
 
     def ready(self, now: float, largest: int) -> bool:
         """Whether `fill` has anything to put in `largest`, the room in an empty datagram."""
         while self._unreliable and self._unreliable[0][0] < now - UNRELIABLE_LIFE:
             self._drop_unreliable()
-        self._divert_oversized(largest - LOOSE_HEADER)
-        self.active = (
+        self._divert_oversized(largest - UNORDERED_HEADER)
+        return (
             bool(self._unreliable)
-            or any(len(self._latest[k][1]) <= largest - LOOSE_HEADER for k in self._latest_due)
-            or any(stream.ready for stream in self._streams)
+            or any(len(self._latest[k][1]) <= largest - UNORDERED_HEADER for k in self._latest_due)
+            or any(stream.ready for stream in self._streams.values())
         )
-        return self.active
 
-    def fill(self, room: int, cargo: list[Cargo]) -> tuple[list[Segment], list[Loose]]:
-        """Take up to `room` bytes, headers included, and note in `cargo` what must arrive."""
-        segments: list[Segment] = []
-        loose: list[Loose] = []
-        lanes = [n for n, stream in enumerate(self._streams) if stream.ready]
+    def fill(self, contents: Contents) -> None:
+        lanes = [number for number, stream in self._streams.items() if stream.ready]
         if self._unreliable or self._latest_due:
             lanes.append(-1)
         self._turn += 1
         for i in range(len(lanes)):
             number = lanes[(self._turn + i) % len(lanes)]
             if number < 0:
-                room = self._fill_loose(room, loose, cargo)
-                continue
-            stream = self._streams[number]
-            while room >= SEGMENT_HEADER + SMALLEST_SEGMENT and stream.ready:
-                offset, data = stream.take(room - SEGMENT_HEADER)
-                room -= SEGMENT_HEADER + len(data)
-                segments.append((number, offset, data))
-                span = (stream, offset, offset + len(data))
-                cargo.append((SendStream.on_acked, self._on_segment_lost, span))
-        return segments, loose
+                self._fill_unordered(contents)
+            else:
+                contents.add_segments(number, self._streams[number])
 
-    def _fill_loose(self, room: int, loose: list[Loose], cargo: list[Cargo]) -> int:
+    def _fill_unordered(self, contents: Contents) -> None:
         for kind in list(self._latest_due):
             serial, data = self._latest[kind]
-            if len(data) + LOOSE_HEADER <= room:
-                room -= len(data) + LOOSE_HEADER
+            if len(data) + UNORDERED_HEADER <= contents.room:
+                contents.room -= len(data) + UNORDERED_HEADER
                 del self._latest_due[kind]
-                loose.append((serial, data))
-                cargo.append((self._on_latest_acked, self._on_latest_lost, (kind, serial)))
-        while self._unreliable and len(self._unreliable[0][1]) + LOOSE_HEADER <= room:
+                contents.unordered_messages.append((serial, data))
+                which = kind, serial
+                contents.callbacks.append((self._on_latest_acked, self._on_latest_lost, which))
+        while self._unreliable and len(self._unreliable[0][1]) + UNORDERED_HEADER <= contents.room:
             data = self._pop_unreliable()
-            room -= len(data) + LOOSE_HEADER
-            loose.append((0, data))
-        return room
+            contents.room -= len(data) + UNORDERED_HEADER
+            contents.unordered_messages.append((0, data))
 
     def _divert_oversized(self, largest: int) -> None:
         overflow = self._streams[OVERFLOW]
@@ -156,16 +136,12 @@ class Outbox:
 
     def _pop_unreliable(self) -> bytes:
         _, data = self._unreliable.popleft()
-        self._unreliable_size -= len(data) + LOOSE_HEADER
+        self._unreliable_size -= len(data) + UNORDERED_HEADER
         return data
 
     def _drop_unreliable(self) -> None:
         self._pop_unreliable()
         self._counters.drops["unsent"] += 1
-
-    def _on_segment_lost(self, stream: SendStream, start: int, end: int) -> None:
-        stream.on_lost(start, end)
-        self.active = True
 
     def _is_newest(self, kind: int, serial: int) -> bool:
         return kind in self._latest and self._latest[kind][0] == serial
@@ -178,4 +154,3 @@ class Outbox:
     def _on_latest_lost(self, kind: int, serial: int) -> None:
         if self._is_newest(kind, serial):
             self._latest_due[kind] = None
-            self.active = True

@@ -1,0 +1,198 @@
+"""`connect` and `list_rooms`: they check their arguments, and make the join."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from pydantic import BaseModel
+
+from trionet._client.client import Client
+from trionet._client.core import ClientCore
+from trionet._client.dial import LEFT, Caller, ClientEndpoint, OnWelcome, calling, cannot_connect
+from trionet._client.rooms import RoomInfo, info_of
+from trionet._errors import ConnectError, UsageError
+from trionet._io import Via, host_of
+from trionet._link.keys import parse_public_key
+from trionet._link.limits import Limits, Settings
+from trionet._protocol import refusals
+from trionet._protocol.cbor import encode
+from trionet._protocol.control import (
+    CAPABILITIES,
+    MAX_TOKEN,
+    ROOMS,
+    Join,
+    JoinExtensions,
+    ResumeRequest,
+    RoomRequest,
+    Welcome,
+)
+from trionet._protocol.room_values import plain_values
+from trionet._runtime.slips import explaining_slips
+from trionet._schema.agreement import propose
+from trionet._schema.game import Game, schema_of
+from trionet._timing import ClientPacer, Timing
+
+LONGEST_WORD = 64
+
+
+@explaining_slips
+@asynccontextmanager
+async def connect(
+    game: Game,
+    host: str,
+    port: int = 7777,
+    *,
+    via: Via | None = None,
+    token: str | bytes = b"",
+    server_key: str | bytes | None = None,
+    timeout: float = 10.0,
+    mtu: int = 1200,
+    limits: Limits = Limits(),  # noqa: B008
+    timing: Timing = Timing(),  # noqa: B008
+    predict: bool = True,
+    room: str | None = None,
+    options: Mapping[str, Any] | BaseModel | None = None,
+    create: bool = False,
+    private: bool = False,
+    code: str | None = None,
+    resume_token: str | None = None,
+) -> AsyncIterator[Client]:
+    """Join a server for the length of the block, which starts with the clock synced.
+
+    - `via`: a simulated host to run on, in the place of this machine.
+    - `token`: given to the server's `authenticate` hook.
+    - `server_key`: the server's public key. With it, no other server is accepted.
+    - `timeout`: seconds to wait for the server, while joining and after.
+    - `mtu`: the largest datagram, in bytes. `limits`: bounds on messages.
+    - `timing`: how the clock, ticks and interpolation behave.
+    - `predict`: whether to run the player's own entity ahead with the game's `step`.
+    - `room`, `options`: join a listed, unlocked room of that type with equal options and a free
+      seat, or have one made. `create` always makes one, and `private` an unlisted one.
+    - `code`: join the room that has this code.
+    - `resume_token`: take the seat of an earlier client, whichever room that is in.
+
+    Raises `ConnectError`, which names the cause.
+    """
+    if not isinstance(game, Game) or not isinstance(timing, Timing):
+        raise UsageError("connect takes a trionet.Game, and a trionet.Timing as its timing")
+    ClientPacer(timing, game.tick_rate)  # refuses periods that do not suit the game, before joining
+    settings = Settings(timeout=timeout, mtu=mtu, limits=limits)
+    asked: dict[str, Any] = {"room": _room_request(room, options, create, private, code)}
+    if resume_token is not None:
+        asked = {"resume": ResumeRequest(token=_word("resume_token", resume_token), restarted=True)}
+    join, machine, cores = _join(game, token, mtu, asked), host_of(via), list[ClientCore]()
+
+    def on_welcome(endpoint: ClientEndpoint, welcome: Welcome) -> None:
+        cores.append(ClientCore(caller, schema_of(game), timing, predict, join, endpoint, welcome))
+
+    with machine.precise_timers():
+        async with calling(machine, host, port, settings, _pinned(server_key)) as caller:
+            try:
+                try:
+                    await _send_join(caller, join, on_welcome)
+                    await cores[0].start()
+                except ConnectError as error:
+                    raise cannot_connect(host, port, error) from None
+                yield Client(game, cores[0])
+                cores[0].close()
+                await cores[0].wait_until_ended()
+            except Exception:
+                _hang_up(cores, "the client stopped on an error", graceful=False)
+                raise
+            finally:
+                _hang_up(cores, LEFT, graceful=True)
+
+
+async def list_rooms(
+    game: Game,
+    host: str,
+    port: int = 7777,
+    *,
+    via: Via | None = None,
+    token: str | bytes = b"",
+    server_key: str | bytes | None = None,
+    timeout: float = 10.0,
+) -> list[RoomInfo]:
+    """A server's listed rooms: those that can be joined first, then the oldest; at most 400.
+
+    The options are those of `connect`. Raises `ConnectError`, as that does.
+    """
+    if not isinstance(game, Game):
+        raise UsageError("list_rooms takes a trionet.Game, then the server's host and port")
+    settings, rooms = Settings(timeout=timeout), list[RoomInfo]()
+    join, machine = _join(game, token, settings.mtu, {"list_rooms": True}), host_of(via)
+
+    def on_welcome(endpoint: ClientEndpoint, welcome: Welcome) -> None:
+        rooms.extend(map(info_of, welcome.extensions.rooms or ()))
+        endpoint.link.abort(LEFT, machine.now(), graceful=True)
+
+    async with calling(machine, host, port, settings, _pinned(server_key)) as caller:
+        try:
+            await _send_join(caller, join, on_welcome)
+        except ConnectError as error:
+            raise cannot_connect(host, port, error) from None
+    return rooms
+
+
+async def _send_join(caller: Caller, join: Join, on_welcome: OnWelcome) -> None:
+    try:
+        await caller.join(join, caller.settings.timeout, on_welcome)
+    except ConnectError as error:
+        if f"{ROOMS} (server none" not in str(error):
+            raise
+        reason = refusals.NO_SEAT if join.extensions.resume else refusals.NO_SUCH_ROOM
+        cause = f"{reason}: the server's release of trionet has no rooms"
+        raise ConnectError(cause, code=refusals.code_of(reason)) from None
+
+
+def _join(game: Game, token: str | bytes, mtu: int, asked: dict[str, Any]) -> Join:
+    if not isinstance(token, str | bytes):
+        raise UsageError(f"token is str or bytes, not {type(token).__name__}")
+    token = token.encode() if isinstance(token, str) else token
+    if len(token) > MAX_TOKEN:
+        raise UsageError(f"a token is at most {MAX_TOKEN} bytes, not {len(token)}")
+    parts, outline = propose(schema_of(game))
+    if any(asked.values()):
+        # A server of the first release ignores extensions. This has it refuse, not seat us.
+        parts = parts | {ROOMS: "wanted"}
+    encoded = None if outline is None else encode(outline)
+    extensions = JoinExtensions(capabilities=CAPABILITIES, outline=encoded, **asked)
+    return Join(token, tuple(sorted(parts.items())), mtu, extensions)
+
+
+def _room_request(
+    room: str | None,
+    options: Mapping[str, Any] | BaseModel | None,
+    create: bool,
+    private: bool,
+    code: str | None,
+) -> RoomRequest | None:
+    if room is None:
+        if options is not None or create or private:
+            raise UsageError('options, create and private go with a type of room: add room="..."')
+        if code is not None and isinstance(code, str):
+            code = code[:LONGEST_WORD].encode(errors="replace").decode()  # as a player typed it
+        return None if code is None else RoomRequest(code=_word("code", code))
+    if code is not None:
+        raise UsageError("pass either a code or a type of room, not both")
+    try:
+        plain = plain_values(options)
+    except ValueError as error:
+        raise UsageError(f"cannot send these options: {error}") from None
+    name = _word("room", getattr(room, "name", room))
+    return RoomRequest(type=name, options=plain, create=bool(create), private=bool(private))
+
+
+def _word(name: str, value: object) -> str:
+    if not (isinstance(value, str) and len(value := value.strip()) <= LONGEST_WORD):
+        raise UsageError(f"{name} is a str of at most {LONGEST_WORD} characters")
+    return value
+
+
+def _pinned(server_key: str | bytes | None) -> bytes | None:
+    return None if server_key is None else parse_public_key(server_key)
+
+
+def _hang_up(cores: list[ClientCore], reason: str, *, graceful: bool) -> None:
+    for core in cores:
+        core.session.abort(core.session.close_reason or reason, graceful=graceful)

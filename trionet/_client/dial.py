@@ -1,0 +1,257 @@
+"""Joins a server: tries its addresses a moment apart, and keeps the first to answer."""
+
+import hmac
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from itertools import chain, zip_longest
+
+import trio
+
+from trionet._errors import ConnectError, MalformedError, UsageError
+from trionet._io import Address, Datagram, Host
+from trionet._link.dialer import Dialer
+from trionet._link.limits import Settings
+from trionet._link.link import Link, ignore
+from trionet._link.stats import Counters
+from trionet._protocol.control import Join, Welcome, parse_welcome
+from trionet._protocol.packets import Reset, ToClient, parse_datagram
+from trionet._protocol.refusals import code_of
+from trionet._runtime.failures import Failures
+from trionet._runtime.nursery import background
+from trionet._runtime.receiver import Receiver
+from trionet._runtime.sender import Sender
+
+STAGGER = 0.1
+MAX_ADDRESSES = 8
+LEFT = "the client left"
+FORGOTTEN = "the server no longer knows this connection: it has restarted, or gave up on us"
+
+
+class ClientEndpoint:
+    """One socket, and the key exchange and then the link that it has with one address."""
+
+    def __init__(self, host: Host, dialer: Dialer, progress: Callable[[], object]) -> None:
+        """Raises `OSError`."""
+        self.socket = host.socket_for(dialer.address)
+        self.dialer = dialer
+        self.sender = Sender(host, self.socket, lambda _: self.stop())
+        self.reset_token = b""
+        self._host = host
+        self._progress = progress
+        self._counters = Counters()
+        self._running = trio.CancelScope()
+        self._link: Link | None = None
+
+    @property
+    def link(self) -> Link:
+        assert self._link is not None
+        return self._link
+
+    async def run(self, failures: Failures) -> None:
+        receiver = Receiver(self._host, self.socket, self._counters, failures, self._on_batch)
+        with self._running:
+            async with background() as nursery:
+                nursery.start_soon(self.sender.run)
+                await receiver.run()
+
+    def stop(self) -> None:
+        self._running.cancel()
+        self._progress()
+
+    def say_hello(self, now: float) -> None:
+        if hello := self.dialer.poll(now):
+            try:
+                self.socket.send(hello, self.dialer.address)
+            except OSError as error:
+                self.dialer.obstacle = f"cannot send: {error.strerror or error}"
+
+    def send_join(self, join: Join, on_control: Callable[[bytes], object]) -> None:
+        link = self._link = self.dialer.link
+        assert link is not None
+        self._counters.drops = link.counters.drops
+        link.on_control = on_control
+        link.queue_control(join.encode())
+        self.sender.flush((link,))
+
+    def _on_batch(self, batch: list[Datagram]) -> bool:
+        # The source is not checked: a server with several addresses may answer from another.
+        if (link := self._link) is None:
+            for data, _, arrived in batch:
+                if self.dialer.link is None:
+                    self.dialer.receive_untrusted(data, arrived)
+            self._progress()
+            return False
+        for data, _, arrived in batch:
+            try:
+                packet = parse_datagram(data)
+            except MalformedError:
+                link.counters.drops["malformed"] += 1
+                continue
+            if type(packet) is ToClient:
+                link.receive(
+                    packet.number, packet.ciphertext, len(data), link.path.address, arrived, 0
+                )
+            elif type(packet) is Reset and hmac.compare_digest(packet.token, self.reset_token):
+                link.abort(FORGOTTEN, arrived, lost=True)
+            else:
+                link.counters.drops["unexpected"] += 1
+        link.news = False
+        self.sender.flush((link,))
+        return False
+
+
+OnWelcome = Callable[[ClientEndpoint, Welcome], object]
+"""Called as the welcome is read, before whatever shares its datagram. May raise MalformedError."""
+
+
+class Caller:
+    """Joins one server, again and again if need be."""
+
+    def __init__(
+        self,
+        host: Host,
+        nursery: trio.Nursery,
+        addresses: list[Address],
+        settings: Settings,
+        server_key: bytes | None,
+    ) -> None:
+        self.host = host
+        self.nursery = nursery
+        self.settings = settings
+        self._addresses = addresses
+        self._server_key = server_key
+        self._failures = Failures(host)
+        self._progress = host.signal()
+        self._endpoints: dict[ClientEndpoint, None] = {}
+        self._problem = ""
+
+    async def join(self, join: Join, seconds: float, on_welcome: OnWelcome) -> None:
+        """Raises `ConnectError` with the bare cause."""
+        give_up, tried, welcomed = self.host.now() + seconds, list[ClientEndpoint](), False
+
+        def on_control(record: bytes) -> None:
+            nonlocal welcomed
+            welcome = parse_welcome(record)
+            link.mtu.limit(welcome.mtu)
+            link.on_control, chosen.reset_token = ignore, welcome.extensions.reset_token or b""
+            on_welcome(chosen, welcome)
+            welcomed = True
+            self._progress.notify()
+
+        try:
+            chosen = await self._exchange_keys(tried, give_up, seconds)
+            # The token goes to one address only, so the server never admits us twice.
+            chosen.send_join(join, on_control)
+            link = chosen.link
+            try:
+                while not welcomed:
+                    if link.ending is not None:
+                        raise ConnectError(link.ending.reason, code=code_of(link.ending.reason))
+                    if self.host.now() >= give_up:
+                        raise self._out_of_time([chosen.dialer], seconds)
+                    await self._progress.wait(give_up)
+            except BaseException:
+                if not welcomed:
+                    link.abort(LEFT, self.host.now(), graceful=join.extensions.resume is None)
+                    chosen.sender.soon(link)
+                raise
+            finally:
+                tried.remove(chosen)  # its link stops it
+            self._server_key = chosen.dialer.server_key  # coming back, we trust no other
+        finally:
+            for endpoint in tried:
+                endpoint.stop()
+
+    async def _exchange_keys(
+        self, tried: list[ClientEndpoint], give_up: float, seconds: float
+    ) -> ClientEndpoint:
+        addresses = list(self._addresses)
+        next_attempt = self.host.now()
+        while True:
+            now = self.host.now()
+            for endpoint in tried:
+                if (failure := endpoint.dialer.failure) is not None:
+                    raise ConnectError(failure, code=code_of(failure))
+                if endpoint.dialer.link is not None:
+                    return endpoint
+            while addresses and now >= next_attempt:
+                if (opened := self._open(addresses.pop(0), now)) is not None:
+                    tried.append(opened)
+                    next_attempt = now + STAGGER
+            if not tried:
+                raise ConnectError(self._problem, code="unreachable")
+            if now >= give_up:
+                raise self._out_of_time([endpoint.dialer for endpoint in tried], seconds)
+            for endpoint in tried:
+                endpoint.say_hello(now)
+            retries = [endpoint.dialer.retry_at for endpoint in tried]
+            await self._progress.wait(
+                min(give_up, next_attempt if addresses else math.inf, *retries)
+            )
+
+    def _open(self, address: Address, now: float) -> ClientEndpoint | None:
+        dialer = Dialer(address, self.host.secret, self.settings, self._server_key, now)
+        try:
+            endpoint = ClientEndpoint(self.host, dialer, self._progress.notify)
+        except OSError as error:
+            self._problem = f"cannot open a socket: {error.strerror or error}"
+            return None
+        self._endpoints[endpoint] = None
+        self.nursery.start_soon(self._run, endpoint)
+        return endpoint
+
+    async def _run(self, endpoint: ClientEndpoint) -> None:
+        await endpoint.run(self._failures)
+        # One that is cancelled from outside keeps its socket for now, to say goodbye on.
+        endpoint.socket.close()
+        del self._endpoints[endpoint]
+
+    def close_sockets(self) -> None:
+        for endpoint in self._endpoints:
+            endpoint.socket.close()
+
+    def _out_of_time(self, dialers: list[Dialer], seconds: float) -> ConnectError:
+        obstacles = [dialer.obstacle for dialer in dialers if dialer.obstacle]
+        heard = [text for text in obstacles if not text.startswith("cannot send")]
+        if heard or len(obstacles) == len(dialers):
+            cause = (heard or obstacles)[0]
+            code = code_of(cause, "timeout") if heard else "unreachable"
+            return ConnectError(f"{cause} (tried for {seconds:g} s)", code=code)
+        advice = "Is the server running, and can UDP reach that address and port?"
+        return ConnectError(f"no answer in {seconds:g} s. {advice}", code="timeout")
+
+
+@asynccontextmanager
+async def calling(
+    host: Host, name: str, port: int, settings: Settings, server_key: bytes | None
+) -> AsyncIterator[Caller]:
+    """A caller of that server, whose tasks and sockets end with the block."""
+    if not isinstance(name, str):
+        raise UsageError(f"host is a name or an address, as a str, not {name!r}")
+    if not isinstance(port, int) or not 0 < port <= 65535:
+        raise UsageError(f"port must be from 1 to 65535, not {port!r}")
+    try:
+        addresses = _interleave(await host.resolve(name, port))
+    except OSError as error:
+        cause = ConnectError(f"unknown host ({error.strerror or error})", code="unknown_host")
+        raise cannot_connect(name, port, cause) from None
+    caller = None
+    try:
+        async with background() as nursery:
+            yield (caller := Caller(host, nursery, addresses, settings, server_key))
+    finally:
+        if caller is not None:
+            caller.close_sockets()
+
+
+def cannot_connect(name: str, port: int, cause: ConnectError) -> ConnectError:
+    where = f"[{name}]" if ":" in name else name
+    return ConnectError(f"cannot connect to {where}:{port}: {cause}", code=cause.code)
+
+
+def _interleave(addresses: list[Address]) -> list[Address]:
+    """Alternate the families, so that one which is broken costs a single wait."""
+    first = [address for address in addresses if len(address) == len(addresses[0])]
+    other = [address for address in addresses if len(address) != len(addresses[0])]
+    return [address for address in chain(*zip_longest(first, other)) if address][:MAX_ADDRESSES]

@@ -1,0 +1,41 @@
+"""Why a client cannot join. A reason travels as text, whose opening words give its code."""
+
+FULL = "the server is full"
+BUSY = "the server is busy with other handshakes"
+TOO_OFTEN = "too many handshakes from this address"
+CROWDED = "too many clients from this address"
+NO_SUCH_ROOM = "no such room"
+ROOM_FULL = "the room is full"
+ROOM_LOCKED = "the room is locked"
+BAD_OPTIONS = "the room's options are invalid"
+TOO_MANY_ROOMS = "too many rooms"
+TOO_MANY_GUESSES = "too many wrong codes from this address"
+NO_SEAT = "no seat is held for that resume token"
+TOO_OLD = "this client is too old"
+SHUTDOWN = "the server shut down"
+
+_CODES = {
+    "refused:": "refused",
+    "the client's Game differs": "game_differs",
+    "the server speaks protocol version": "version",
+    "wrong server key": "wrong_key",
+    "protocol error": "protocol_error",
+    "timed out": "timeout",
+    FULL: "full",
+    ROOM_FULL: "full",
+    CROWDED: "full",
+    BUSY: "busy",
+    TOO_OFTEN: "busy",
+    NO_SUCH_ROOM: "no_such_room",
+    ROOM_LOCKED: "locked",
+    BAD_OPTIONS: "bad_options",
+    TOO_MANY_ROOMS: "too_many_rooms",
+    TOO_MANY_GUESSES: "too_many_guesses",
+    NO_SEAT: "no_seat",
+    TOO_OLD: "version",
+}
+
+
+def code_of(reason: str, default: str = "closed") -> str:
+    """The word for `ConnectError.code`."""
+    return next((code for words, code in _CODES.items() if reason.startswith(words)), default)

@@ -1,0 +1,1 @@
+"""What the server's and the client's tasks share: reading, sending, ticking and failing."""

@@ -1,0 +1,186 @@
+"""Clients between key exchange and a seat: reads each one's join, and asks the game about it."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import trio
+
+from trionet._errors import MalformedError, Refused
+from trionet._io import Address
+from trionet._link.link import Link, ignore
+from trionet._protocol import refusals
+from trionet._protocol.cbor import decode_untrusted, encode
+from trionet._protocol.control import ROOMS, Join, JoinExtensions, parse_join
+from trionet._schema.agreement import GameDiffers, answer
+from trionet._server.context import ServerContext
+from trionet._server.players import Players
+
+Authenticate = Callable[[bytes], Any]
+"""Takes a token and returns an identity, or an awaitable of one. Raises `Refused` to say no."""
+
+_DROPS = {refusals.FULL: "server_full", refusals.CROWDED: "address_clients"}
+
+
+@dataclass(eq=False)
+class _Joining:
+    came: float
+    authenticating: trio.CancelScope | None = None
+
+
+class Admission:
+    def __init__(
+        self,
+        context: ServerContext,
+        players: Players,
+        authenticate: Authenticate | None,
+        timeout: float,
+    ) -> None:
+        self._context = context
+        self._players = players
+        self._authenticate = authenticate
+        self._timeout = timeout
+        self._needs = {ROOMS: "rooms"} if players.matchmaker.types else {}
+        """The capabilities without which a client cannot play this game, and their plain names."""
+        self._joining: dict[Link, _Joining] = {}  # oldest first
+        self._changed = context.host.signal()
+
+    async def run(self) -> None:
+        """Turns away those whose time is up."""
+        host = self._context.host
+        while True:
+            oldest = next(iter(self._joining), None)
+            deadline = math.inf if oldest is None else self._joining[oldest].came + self._timeout
+            if oldest is not None and host.now() >= deadline:
+                self.abort(oldest, "refused: not admitted in time")
+            else:
+                await self._changed.wait(deadline)
+
+    def abort(self, link: Link, reason: str, *, graceful: bool = False) -> None:
+        link.abort(reason, self._context.host.now(), graceful=graceful)
+        self._context.sender.soon(link)
+
+    # What the gate and the endpoint ask
+
+    @property
+    def joining(self) -> int:
+        return len(self._joining)
+
+    def is_full(self, address: Address) -> bool:
+        may_need_no_seat = self._context.resume or self._players.matchmaker.types
+        return not may_need_no_seat and self._players.is_full(address)
+
+    def evict_idler(self, older_than: float) -> bool:
+        for link, joining in self._joining.items():
+            if joining.came > older_than:
+                break
+            if joining.authenticating is None or not link.open:
+                self.abort(link, refusals.BUSY)
+                return True
+        return False
+
+    def on_link(self, link: Link) -> None:
+        if not self._joining:
+            self._changed.notify()
+        self._joining[link] = _Joining(self._context.host.now())
+        link.on_control = partial(self._on_join, link)
+
+    def on_news(self, link: Link) -> None:
+        self._players.count_memory(link)
+
+    def on_link_ended(self, link: Link) -> None:
+        if (joining := self._joining.pop(link, None)) is None:
+            self._players.on_link_ended(link)
+        elif joining.authenticating is not None:
+            joining.authenticating.cancel()
+
+    def turn_all_away(self, reason: str) -> None:
+        for link in list(self._joining):
+            self.abort(link, reason, graceful=True)
+
+    # A join, step by step
+
+    def _on_join(self, link: Link, record: bytes) -> None:
+        link.on_control = ignore
+        try:
+            join = parse_join(record)
+            link.mtu.limit(join.mtu)
+            terms = self._agree(join)
+        except MalformedError as error:
+            self._refuse(link, "invalid", f"protocol error: {error}")
+        except GameDiffers as error:
+            self._refuse(link, "game_differs", str(error))
+        except Refused as error:
+            self._refuse(link, "version", str(error))
+        else:
+            # A resume token stands in for the game's, which may have been good for one use.
+            if self._authenticate is None or (join.extensions and join.extensions.resume):
+                self._seat(link, join, terms, None)
+            else:
+                self._joining[link].authenticating = scope = trio.CancelScope()
+                self._context.nursery.start_soon(self._ask, link, join, terms, scope)
+
+    def _agree(self, join: Join) -> bytes | None:
+        """The terms of the game, for a client that can take them."""
+        asked: JoinExtensions = join.extensions or JoinExtensions()
+        for capability, what in self._needs.items():
+            if capability not in asked.capabilities:
+                raise Refused(f"{refusals.TOO_OLD}: this game has {what}. Update the client")
+        outline = None if asked.outline is None else decode_untrusted(asked.outline)
+        parts = {name: value for name, value in join.parts if name != ROOMS}
+        terms = answer(self._context.publisher.schema, parts, outline)
+        return None if terms is None else encode(terms)
+
+    async def _ask(
+        self, link: Link, join: Join, terms: bytes | None, scope: trio.CancelScope
+    ) -> None:
+        assert self._authenticate is not None
+        with scope:
+            await self._context.host.take_turn()
+            try:
+                identity = self._authenticate(join.token)
+                if inspect.isawaitable(identity):
+                    identity = await identity
+                if _means_no(identity):
+                    # Someone who writes `return token == SECRET` must not let everybody in.
+                    raise Refused("the token was not accepted")
+            except Refused as refusal:
+                self._refuse(link, "refused", f"refused: {str(refusal) or 'no reason given'}")
+            except Exception:
+                self._refuse(link, "refused", "refused: the server could not check the token")
+                self._context.failures.report("authenticate")
+            else:
+                self._seat(link, join, terms, identity)
+
+    def _seat(self, link: Link, join: Join, terms: bytes | None, identity: Any) -> None:
+        if not link.open:
+            return
+        try:
+            if join.extensions and join.extensions.list_rooms:
+                self._players.list_rooms(link)
+            else:
+                self._players.admit(link, join.extensions, terms, identity)
+                del self._joining[link]
+        except Refused as refusal:
+            self._refuse(link, _DROPS.get(str(refusal), "no_seat"), str(refusal))
+        except Exception:  # such as from the game's validator of a room's options
+            self._refuse(link, "refused", "refused: the server hit an error")
+            self._context.failures.report("a join")
+
+    def _refuse(self, link: Link, drop: str, reason: str) -> None:
+        link.counters.drops[drop] += 1
+        link.close(reason)
+        self._context.sender.soon(link)
+        self._context.failures.note(f"turned away %s ({drop}): %r", link.path.address[0], reason)
+
+
+def _means_no(identity: object) -> bool:
+    """`TOKENS.get` and `token and ...` must not let everybody in. User number 0 is somebody."""
+    return (
+        identity is None
+        or identity is False
+        or (isinstance(identity, str | bytes) and not identity)
+    )

@@ -1,0 +1,132 @@
+"""`serve`: checks its arguments, and runs a server for the length of a block."""
+
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from typing import Any
+
+import trio
+
+from trionet._errors import UsageError
+from trionet._io import Via, host_of
+from trionet._link.keys import KeySource, load_key
+from trionet._link.limits import Limits, Settings
+from trionet._link.noise import KEY_SIZE, KeyPair
+from trionet._runtime.nursery import background, check_async
+from trionet._runtime.slips import explaining_slips
+from trionet._schema.game import Game, schema_of
+from trionet._server.admission import Authenticate
+from trionet._server.api import Connection, Room, Server
+from trionet._server.core import ServerCore, ServerOptions
+from trionet._server.endpoint import open_socket
+from trionet._server.room_type import RoomType
+
+LATEST_START = 2**32
+LONGEST_REWIND = 5.0
+LONGEST_RESUME = 86_400
+
+Handler = Callable[[Connection], Awaitable[object]]
+
+
+@explaining_slips
+@asynccontextmanager
+async def serve(
+    game: Game,
+    handler: Handler | None = None,
+    *,
+    host: str | None = None,
+    port: int = 7777,
+    via: Via | None = None,
+    start_time: float = 0.0,
+    key: KeySource | None = None,
+    authenticate: Authenticate | None = None,
+    timeout: float = 10.0,
+    mtu: int = 1200,
+    bandwidth: float | None = None,
+    limits: Limits = Limits(),  # noqa: B008
+    max_rewind: float = 1.0,
+    grace: float = 5.0,
+    rooms: Iterable[RoomType] = (),
+    resume: float = 0,
+) -> AsyncIterator[Server]:
+    """Run a server for the length of the block, calling `await handler(conn)` for each player.
+
+    - `host`, `port`: where to listen. Loopback by default; `"0.0.0.0"` or `"::"` is everywhere.
+      Port 0 picks a free one.
+    - `via`: a simulated host to run on, in the place of this machine.
+    - `start_time`: server time at the start.
+    - `key`: a file from `trionet keygen`, or its 32 bytes. Without it, each run has a new key.
+    - `authenticate(token)`: takes bytes and returns the player's identity. It refuses by raising
+      `Refused`, or returning None, False or an empty string. May be async.
+    - `timeout`: seconds of silence after which a player's link is lost.
+    - `mtu`: the largest datagram, in bytes. `bandwidth`: the most for each player, in bit/s.
+    - `limits`: bounds on what players can use.
+    - `max_rewind`: how far back `Connection.rewind` goes, whatever a player claims.
+    - `grace`: seconds that a handler has to finish, once its player is gone. At most 1 when the
+      block ends by Ctrl-C, cancellation or an error.
+    - `rooms`: the types of room that players may ask for. With them, `handler` may be None.
+    - `resume`: seconds for which the seat of a player whose link is lost is held.
+    """
+    room_types = _checked_rooms(rooms)
+    if not isinstance(game, Game) or (handler is None and not room_types):
+        raise UsageError("serve takes a trionet.Game, then an async function of a connection")
+    if handler is not None:
+        check_async("handler", handler, "conn")
+    for name, value, most in (
+        ("start_time", start_time, LATEST_START),
+        ("max_rewind", max_rewind, LONGEST_REWIND),
+        ("grace", grace, math.inf),
+        ("resume", resume, LONGEST_RESUME),
+    ):
+        if not (isinstance(value, int | float) and 0 <= value <= most):
+            raise UsageError(f"{name} must be from 0 to {most:g} seconds, not {value!r}")
+    if isinstance(resume, bool):
+        raise UsageError("resume is how long to hold a seat, in seconds: write resume=30")
+    if not isinstance(port, int) or not 0 <= port <= 65535:
+        raise UsageError(f"port must be from 0 to 65535, not {port!r}")
+    if authenticate is not None and not callable(authenticate):
+        raise UsageError(f"authenticate must be a function, not {type(authenticate).__name__}")
+    machine = host_of(via)
+    options = ServerOptions(
+        schema=schema_of(game),
+        handler=handler,
+        rooms=room_types,
+        authenticate=authenticate,
+        settings=Settings(timeout=timeout, mtu=mtu, limits=limits, bandwidth=bandwidth),
+        key=KeyPair(machine.secret(KEY_SIZE)) if key is None else load_key(key),
+        start_time=start_time,
+        max_rewind=max_rewind,
+        grace=grace,
+        resume=resume,
+    )
+    with closing(await open_socket(machine, host, port)) as socket, machine.precise_timers():
+        async with background() as nursery:
+
+            def make_core(server: Server) -> ServerCore:
+                room, connection = partial(Room, server), partial(Connection, server)
+                return ServerCore(machine, socket, nursery, options, room, connection)
+
+            server = Server(game, make_core)
+            core = server._core
+            try:
+                yield server
+                await core.close()
+            except (Exception, KeyboardInterrupt, SystemExit, trio.Cancelled) as error:
+                await core.hurry(error)
+                raise
+            except BaseException:
+                core.abort("the server stopped on an error", graceful=False)
+                raise
+            finally:
+                core.stop()
+
+
+def _checked_rooms(rooms: Any) -> list[RoomType]:
+    listed: list[Any] = list(rooms) if isinstance(rooms, Iterable) else [None]
+    if not all(isinstance(type, RoomType) for type in listed):
+        raise UsageError(f"rooms takes a list of trionet.RoomType, not {rooms!r:.80}")
+    names = [type.name for type in listed]
+    if len(set(names)) < len(names):
+        raise UsageError(f"two room types are named {max(names, key=names.count)!r}")
+    return listed

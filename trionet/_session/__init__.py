@@ -1,0 +1,1 @@
+"""A player's streams of messages, which outlive any one link. No I/O."""

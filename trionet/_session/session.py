@@ -1,0 +1,253 @@
+"""One player's messages, both ways, over one link after another. The same at both ends.
+
+online     a link carries it
+absent     the link was lost; for `hold` seconds, another may take over where it left off
+closing    `close_reason` is set, and what was sent is still being delivered
+ended      nothing more travels; what has arrived can still be read
+"""
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any, Protocol
+
+from trionet._errors import MalformedError
+from trionet._link.carried import Contents
+from trionet._link.limits import Limits
+from trionet._link.link import Link, ignore
+from trionet._link.stats import Counters, Stats
+from trionet._protocol.packets import Credit, Segment, UnorderedMessage, clip_reason
+from trionet._schema.message import Message
+from trionet._session.codec import Encoded, MessageCodec
+from trionet._session.inbox import Inbox
+from trionet._session.outbox import Outbox
+
+TOO_FAR_BEHIND = "too far behind: reliable messages were queued faster than they were read"
+
+OFFLINE_AFTER = 2.0
+"""Seconds of silence. Each end hears from the other at least once a second."""
+
+
+class Flusher(Protocol):
+    def soon(self, link: Link) -> None: ...
+
+    def flush(self, links: Collection[Link]) -> None: ...
+
+
+class Session:
+    def __init__(
+        self,
+        codec: MessageCodec,
+        limits: Limits,
+        now: Callable[[], float],
+        link: Link,
+        sender: Flusher,
+    ) -> None:
+        self.on_body: Callable[[bytes, float], object] = ignore
+        self.on_time: Callable[[tuple[int, ...], float], object] = ignore
+        self.on_delivered: Callable[[Any], object] = ignore
+        self.on_lost: Callable[[Any], object] = ignore
+        self.on_messages: Callable[[], object] = ignore
+        """Called when there may be a message to read, or room to send one."""
+        self.on_status: Callable[[], object] = ignore
+        """Called when it passes from one of its four states to another."""
+        self.codec = codec
+        self.counters = Counters()
+        """Its own drops. Each link counts for itself."""
+        self.inbox = Inbox(codec, limits, self.counters, self._grant)
+        self.outbox = Outbox(codec.stream_count, self.counters)
+        self.hold = 0.0
+        self.expires_at = math.inf
+        """While absent: when to call `expire`."""
+        self.close_reason: str | None = None
+        self.graceful = False
+        self.ended = False
+        self.paused = False
+        """While set, messages are queued and not sent."""
+        self.awaits_last_state = False
+        """While set, a graceful close waits."""
+        self.link = link
+        """The newest, which may have ended."""
+        self._sender = sender
+        self._now = now
+        self._backlog = limits.message_size + limits.backlog
+        self._past_links = Counters()
+        link.carry(self)
+
+    @property
+    def absent(self) -> bool:
+        return self.link.ending is not None and not self.ended
+
+    @property
+    def online(self) -> bool:
+        link = self.link
+        return link.ending is None and self._now() - link.last_heard < OFFLINE_AFTER
+
+    def resume(self, link: Link, sender: Flusher, *, restarted: bool) -> None:
+        """Go on over another link. A peer that has `restarted` begins its streams anew."""
+        assert self.absent
+        self._past_links.add(self.link.counters)
+        self.link, self._sender, self.expires_at = link, sender, math.inf
+        self.outbox.resume(restarted=restarted)
+        self.inbox.resume(restarted=restarted)
+        link.carry(self)
+        if self.close_reason is not None:
+            link.close(self.close_reason)
+        self.on_status()
+
+    def flush(self) -> None:
+        """Have the link send what is waiting."""
+        if self.link.ending is None:
+            self.link.note_messages()
+            self._sender.soon(self.link)
+
+    def send_time(self, frame: tuple[int, ...]) -> None:
+        """At once, since it says what the time is."""
+        if self.link.ending is None:
+            self.link.write_time(frame, self._now())
+            self._sender.flush((self.link,))
+
+    def send_input(self, body: bytes) -> None:
+        """At once, with any ack and messages that are waiting."""
+        if self.link.open:
+            self.link.queue_bodies([(body, None)])
+            self._sender.flush((self.link,))
+
+    # Messages
+
+    def send(self, message: Encoded) -> bool:
+        """Queue a message, or cut off a peer that is too far behind. False if it was not taken."""
+        if self.close_reason is not None:
+            return False
+        if message.delivery == "reliable" and self.outbox.unacked(message.stream) > self._backlog:
+            self.abort(TOO_FAR_BEHIND)
+            return False
+        self.outbox.add(message, self._now())
+        self.flush()
+        return True
+
+    def read(self) -> Message | None:
+        if not self.inbox:
+            return None
+        message = self.inbox.pop()
+        try:
+            self.inbox.refill()
+        except MalformedError as error:
+            self.reject(error)
+        return message
+
+    def _grant(self, stream: int, offset: int) -> None:
+        if self.link.ending is None:
+            self.link.grant(stream, offset)
+            self._sender.soon(self.link)
+
+    # What the link asks
+
+    @property
+    def undelivered(self) -> int:
+        return self.outbox.undelivered + self.awaits_last_state
+
+    def receive(
+        self,
+        segments: list[Segment],
+        unordered: tuple[UnorderedMessage, ...],
+        credits: list[Credit],
+    ) -> bool:
+        accepted = True
+        try:
+            for stream, offset, data in segments:
+                accepted &= self.inbox.add_segment(stream, offset, data)
+            for serial, data in unordered:
+                self.inbox.add_unordered(serial, data)
+        except MalformedError:
+            self.inbox.abandon()
+            raise
+        for stream, offset in credits:
+            self.outbox.on_credit(stream, offset)
+        self.on_messages()
+        return accepted
+
+    def ready(self, now: float, largest: int) -> bool:
+        return not self.paused and self.outbox.ready(self._now(), largest)
+
+    def fill(self, contents: Contents) -> None:
+        if not self.paused:
+            self.outbox.fill(contents)
+            self.on_messages()
+
+    def on_link_ended(self) -> None:
+        ending = self.link.ending
+        assert ending is not None
+        if self.ended:
+            return
+        # A client that stops on an error has not chosen to leave, and may well be restarted.
+        crashed = ending.by_peer and not ending.graceful and not self.link.is_client
+        if self.hold and (ending.lost or crashed):
+            self.expires_at = self._now() + self.hold
+            self.on_status()
+        elif ending.by_peer and self.close_reason is not None:
+            self._end(self.close_reason, self.graceful)  # both ends closed at once
+        else:
+            self._end(ending.reason, ending.graceful)
+
+    # Ending
+
+    def close(self, reason: str) -> None:
+        """Deliver what is queued, then tell the peer. `close_reason` is set at once."""
+        if self.close_reason is not None:
+            return
+        self.close_reason, self.graceful = clip_reason(reason), True
+        try:
+            self.inbox.discard_from_now()
+        except MalformedError:
+            self.inbox.abandon()
+        self.link.close(reason)
+        self.flush()
+        self.on_status()
+
+    def abort(self, reason: str, *, graceful: bool = False) -> None:
+        """End now, with one try at sending what is queued and the reason."""
+        link, self.hold, self.awaits_last_state = self.link, 0.0, False
+        if link.ending is None:
+            link.flush(self._now())
+            link.abort(reason, self._now(), graceful=graceful)
+            self._sender.soon(link)
+        self._end(clip_reason(reason), graceful and not self.undelivered)
+
+    def reject(self, error: MalformedError) -> None:
+        """End the session of a peer that broke the protocol."""
+        self.inbox.abandon()
+        self.link.counters.drops["invalid"] += 1
+        reason = clip_reason(f"protocol error: {error}")
+        if self.ended:  # found among what was left unread
+            self.close_reason, self.graceful = reason, False
+        self.abort(reason)
+
+    def expire(self) -> None:
+        """End, if it has been absent for as long as it is held."""
+        if self.link.ending is not None and self._now() >= self.expires_at:
+            reason = f"{self.link.ending.reason}, and not back within {self.hold:g} s"
+            self._end(self.close_reason or reason, False)
+
+    def _end(self, reason: str, graceful: bool) -> None:
+        """Lets go of all but what can still be read, since no limit counts this memory any more."""
+        if self.ended:
+            return
+        self.close_reason, self.graceful, self.ended = reason, graceful, True
+        self.expires_at, self.awaits_last_state = math.inf, False
+        self.outbox.abandon()
+        self.inbox.end()
+        on_status = self.on_status
+        self.on_body = self.on_time = self.on_delivered = self.on_lost = ignore
+        self.on_status = self.on_messages = ignore
+        on_status()
+
+    @property
+    def all_counters(self) -> Counters:
+        total = Counters()
+        for counters in (self.counters, self._past_links, self.link.counters):
+            total.add(counters)
+        return total
+
+    @property
+    def stats(self) -> Stats:
+        return self.link.stats(self.all_counters)
