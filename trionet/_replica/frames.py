@@ -50,7 +50,9 @@ class FrameCursor:
         frames, tracks = self._replica.frames, self._replica.tracks
         tick = self._tick = frames[bisect_right(frames, self._tick)]
         found = {key: state for key, track in tracks.items() if (state := track.at(tick))}
-        entities = without_orphans({key: tracks[key].entity(state) for key, state in found.items()})
+        entities = without_orphans(
+            {key: tracks[key].entity(tracks[key].index(tick)) for key in found}
+        )
         old, new = self._states, {key: found[key] for key in entities}
         removed = old.keys() - new.keys()
         if self._resets != self._replica.resets:  # another room, where an id means another entity
@@ -59,7 +61,7 @@ class FrameCursor:
         changed = (
             key
             for key, state in new.items()
-            if not state.same_numbers(before := old.get(key, state)) or before.boxes != state.boxes
+            if (before := old.get(key, state)).row != state.row or before.boxes != state.boxes
         )
         return Frame(
             tick,

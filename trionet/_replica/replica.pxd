@@ -3,7 +3,7 @@ cimport cython
 from trionet._protocol.layout cimport Layout
 from trionet._protocol.reader cimport UntrustedReader
 from trionet._replica.decode cimport Chunk, PageCopy, Section, Version, parse_untrusted_chunk
-from trionet._replica.track cimport State, Track
+from trionet._replica.track cimport Track
 
 
 @cython.final

@@ -25,7 +25,7 @@ from trionet._replica.decode import (
     Version,
     parse_untrusted_chunk,
 )
-from trionet._replica.track import State, Track, without_orphans
+from trionet._replica.track import Track, without_orphans
 from trionet._schema.game import GameSchema
 
 KEEP_SECONDS = 1.0
@@ -81,11 +81,7 @@ class Replica:
 
     def latest(self) -> dict[int, Any]:
         return without_orphans(
-            {
-                key: track.entity(track.states[-1])
-                for key, track in self.tracks.items()
-                if track.present
-            }
+            {key: track.entity(-1) for key, track in self.tracks.items() if track.present}
         )
 
     def receive_untrusted(self, body: bytes) -> bool:
@@ -176,7 +172,7 @@ class Replica:
             changes = chunk.boxes.get(place)
             for frame, tick in enumerate(ticks):
                 then = boxes if changes is None else changes[frame]
-                track.states.append(State(tick, section.rows, frame * count + row, then))
+                track.append(tick, section.rows, frame * count + row, then)
             if track.page is not page:  # not before: another thread must never find it empty
                 track.page, self.tracks[entity_id] = page, track
             if self._strays:
@@ -236,7 +232,7 @@ class Replica:
         for entity_id, track in list(self._gone.items()):
             if track.present:
                 del self._gone[entity_id]
-            elif track.states[-1].tick < horizon:
+            elif track.ticks[-1] < horizon:
                 del self._gone[entity_id], self.tracks[entity_id]
                 self._strays.pop(entity_id, None)
         for number, page in list(self._emptied.items()):

@@ -7,40 +7,22 @@ cdef Py_ssize_t _PRUNE_BATCH
 
 
 @cython.final
-@cython.no_gc
-cdef class State:
-    cdef readonly long long tick, until
-    cdef readonly tuple boxes
-    cdef Rows table
-    cdef Py_ssize_t row
-
-    cpdef bint same_numbers(self, State other)
-
-
-@cython.final
 cdef class Track:
     cdef readonly object id
     cdef readonly Layout layout
-    cdef readonly list states
     cdef PageCopy page
-    cdef object _built
-    cdef State _built_from
+    cdef readonly list ticks, untils, tables, rows, boxes
+    cdef tuple _built
 
-    @cython.locals(last=State)
+    @cython.locals(until=cython.longlong)
     cpdef long long known(self)
 
-    @cython.locals(last=State)
-    cpdef end(self, tick)
+    cdef append(self, tick, Rows table, row, tuple boxes)
 
-    @cython.locals(state=State)
-    cdef forget(self, long long before)
+    @cython.locals(history=list)
+    cdef forget(self, before)
 
-    @cython.locals(state=State, last=cython.longlong, index=cython.longlong)
-    cdef Py_ssize_t index(self, long long tick)
+    cpdef Py_ssize_t index(self, tick)
 
-    cdef dict between(self, State a, State b, double share)
-
-    cpdef dict values(self, State state)
-
-    @cython.locals(old=State)
-    cpdef entity(self, State state)
+    @cython.locals(table=Rows, row=Py_ssize_t, boxes=tuple, built=tuple)
+    cpdef entity(self, Py_ssize_t index)

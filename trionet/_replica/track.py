@@ -1,6 +1,8 @@
 """What a client knows of one entity: its states in time order, and how long each is known true."""
 
-from typing import Any
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from trionet._protocol.layout import ABSENT, Boxes, Layout, Rows
 from trionet._replica.decode import PageCopy
@@ -10,82 +12,80 @@ _PRUNE_BATCH = 16
 OUT_OF_VIEW: Boxes = (True, None, None, None)
 
 
-class State:
+class State(NamedTuple):
     """An entity as it was from `tick` to `until`."""
 
-    __slots__ = ("boxes", "row", "table", "tick", "until")
-
-    def __init__(self, tick: int, table: Rows, row: int, boxes: Boxes) -> None:
-        self.tick = self.until = tick
-        self.table = table  # shared with the entities that came in the same chunk
-        self.row = row
-        self.boxes = boxes
-
-    def same_numbers(self, other: "State") -> bool:
-        return self is other or self.table.same(self.row, other.table, other.row)
+    tick: int
+    until: int
+    row: Sequence[int]
+    boxes: Boxes
 
 
 class Track:
+    """Parallel lists with an item for each state, oldest first."""
+
     def __init__(self, entity_id: int, layout: Layout) -> None:
         self.id = entity_id
         self.layout = layout
         self.page: PageCopy | None = None  # the one that holds it now
-        self.states: list[State] = []  # oldest first
-        self._built: EntityBase | None = None
-        self._built_from: State | None = None
+        self.ticks: list[int] = []
+        self.untils: list[int] = []
+        self.tables: list[Rows] = []  # shared with the entities that came in the same chunk
+        self.rows: list[int] = []  # in those tables
+        self.boxes: list[Boxes] = []
+        self._built: tuple[Rows, int, Boxes, EntityBase] | None = None
 
     @property
     def present(self) -> bool:
-        return not self.states[-1].boxes[ABSENT]
+        return not self.boxes[-1][ABSENT]
 
     def known(self) -> int:
         """The last tick at which the newest state is known to be true."""
-        last = self.states[-1]
-        if self.page is not None and self.page.known > last.until:
-            last.until = self.page.known
-        return last.until
+        until = self.untils[-1]
+        if self.page is not None and self.page.known > until:
+            until = self.untils[-1] = self.page.known
+        return until
+
+    def append(self, tick: int, table: Rows, row: int, boxes: Boxes) -> None:
+        self.ticks.append(tick)
+        self.untils.append(tick)
+        self.tables.append(table)
+        self.rows.append(row)
+        self.boxes.append(boxes)
 
     def end(self, tick: int) -> None:
-        last = self.states[-1]
-        self.states.append(State(max(tick, self.known() + 1), last.table, last.row, OUT_OF_VIEW))
+        self.append(max(tick, self.known() + 1), self.tables[-1], self.rows[-1], OUT_OF_VIEW)
 
     def forget(self, before: int) -> None:
-        while len(self.states) > _PRUNE_BATCH + 1:
-            state = self.states[_PRUNE_BATCH + 1]
-            if state.tick > before:
-                return
-            del self.states[:_PRUNE_BATCH]
+        while len(self.ticks) > _PRUNE_BATCH + 1 and self.ticks[_PRUNE_BATCH + 1] <= before:
+            for history in (self.ticks, self.untils, self.tables, self.rows, self.boxes):
+                del history[:_PRUNE_BATCH]
 
     def index(self, tick: int) -> int:
         """Of the newest state no later than `tick`, or -1."""
-        last, state = len(self.states) - 1, self.states[-1]
-        # States are at least a tick apart, and a moving entity's are exactly that.
-        index = min(max(last - (state.tick - tick), -1), last)
-        while index < last:
-            state = self.states[index + 1]
-            if state.tick > tick:
-                break
-            index += 1
-        return index
+        return bisect_right(self.ticks, tick) - 1
+
+    def state(self, index: int) -> State:
+        self.known()
+        row = self.tables[index].row(self.rows[index])
+        return State(self.ticks[index], self.untils[index], row, self.boxes[index])
 
     def at(self, tick: int) -> State | None:
         """The newest state no later than `tick`, unless the entity was absent."""
-        self.known()
         index = self.index(tick)
-        return None if index < 0 or self.states[index].boxes[ABSENT] else self.states[index]
-
-    def between(self, a: State, b: State, share: float) -> dict[str, Any]:
-        return self.layout.between(self.id, a.table, a.row, b.table, b.row, a.boxes, share)
+        return self.state(index) if index >= 0 and not self.boxes[index][ABSENT] else None
 
     def values(self, state: State) -> dict[str, Any]:
-        return self.between(state, state, 0.0)
+        return self.layout.values(self.id, state.row, state.boxes)
 
-    def entity(self, state: State) -> Any:
+    def entity(self, index: int) -> EntityBase:
         """Built once for as long as the entity stands still."""
-        old = self._built_from
-        if old is None or old.boxes is not state.boxes or not old.same_numbers(state):
-            self._built, self._built_from = self.layout.entity(self.values(state)), state
-        return self._built
+        table, row, boxes = self.tables[index], self.rows[index], self.boxes[index]
+        built = self._built
+        if built is None or built[2] is not boxes or not table.same(row, built[0], built[1]):
+            values = self.layout.between(self.id, table, row, table, row, boxes, 0.0)
+            built = self._built = (table, row, boxes, self.layout.entity(values))
+        return built[3]
 
 
 def remove_orphans(entities: dict[int, Any], parents: dict[int, int]) -> None:

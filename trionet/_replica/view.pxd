@@ -1,8 +1,8 @@
 cimport cython
 
-from trionet._protocol.layout cimport is_jump
+from trionet._protocol.layout cimport Layout, Rows, is_jump
 from trionet._replica.replica cimport Replica
-from trionet._replica.track cimport State, Track
+from trionet._replica.track cimport Track
 
 
 @cython.final
@@ -12,7 +12,8 @@ cdef class View:
     cdef dict _guesses, _blends
 
     @cython.locals(
-        track=Track, states=list, state=State, later=State, index=Py_ssize_t, values=dict,
-        drawn=dict, guesses=dict, blends=dict, fading=bint, moving=bint, whole_tick=cython.longlong,
+        track=Track, layout=Layout, table=Rows, ahead=Rows, boxes=tuple, later=tuple,
+        values=dict, drawn=dict, guesses=dict, blends=dict, fading=bint, whole_tick=object,
+        index=Py_ssize_t, row=Py_ssize_t, to=Py_ssize_t, until=double, next_tick=double,
     )
     cdef dict _draw(self, double tick, bint positions_only)

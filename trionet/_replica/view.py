@@ -43,30 +43,36 @@ class View:
         parents: dict[int, int] = {}
         whole_tick = math.floor(tick)
         for key, track in self._replica.tracks.items():
-            index, states = track.index(whole_tick), track.states
-            state = states[index]
-            if index < 0 or state.boxes[ABSENT]:
+            index = track.index(whole_tick)
+            if index < 0 or (boxes := track.boxes[index])[ABSENT]:
                 continue
-            if state.boxes[PARENT] is not None:
-                parents[key] = state.boxes[PARENT]
-            later = states[index + 1] if index + 1 < len(states) else None
+            if boxes[PARENT] is not None:
+                parents[key] = boxes[PARENT]
+            layout, table, row = track.layout, track.tables[index], track.rows[index]
             fading, values = key in guesses or key in blends, None
-            if later is not None and later.boxes is not OUT_OF_VIEW:
-                moving = tick > state.until and not state.same_numbers(later)
-                if moving and not is_jump(state.boxes, later.boxes):
-                    share = (tick - state.until) / (later.tick - state.until)
+            if (
+                index + 1 < len(track.ticks)
+                and (later := track.boxes[index + 1]) is not OUT_OF_VIEW
+            ):
+                until, ahead, to = (
+                    track.untils[index],
+                    track.tables[index + 1],
+                    track.rows[index + 1],
+                )
+                if tick > until and not table.same(row, ahead, to) and not is_jump(boxes, later):
+                    next_tick = track.ticks[index + 1]
+                    share = (tick - until) / (next_tick - until)
                     if positions_only and not fading:
-                        drawn[key] = track.layout.position(
-                            state.table, state.row, later.table, later.row, share
-                        )
+                        drawn[key] = layout.position(table, row, ahead, to, share)
                         continue
-                    values = track.between(state, later, share)
-            elif tick > track.known() or tick > state.until:
-                guess = self._guesses[key] = _guess(states[index - 1] if index else None, state)
+                    values = layout.between(key, table, row, ahead, to, boxes, share)
+            elif tick > track.known() or tick > track.untils[index]:
+                guess = self._guesses[key] = _guess(track, index)
                 values = self._carry_on(track, guess) if guess[0] else None
             if fading:
+                state = track.state(index)
                 values = self._blend(track, state, values, guesses.get(key), blends.get(key))
-            entity = track.entity(state) if values is None else track.layout.entity(values)
+            entity: Any = track.entity(index) if values is None else layout.entity(values)
             drawn[key] = entity.position if positions_only else entity
         self._add_own(drawn, parents, whole_tick, positions_only)
         remove_orphans(drawn, parents)
@@ -79,8 +85,10 @@ class View:
         key = self._replica.own.entity_id
         while key and (track := self._replica.tracks.get(key)) and track.present:
             if key not in drawn:
-                coming = [s for s in track.states if s.tick > tick and not s.boxes[ABSENT]]
-                entity = track.entity(coming[0])
+                first = track.index(tick) + 1
+                while track.boxes[first][ABSENT]:
+                    first += 1
+                entity: Any = track.entity(first)
                 drawn[key] = entity.position if positions_only else entity
                 if entity.parent is not None:
                     parents[key] = entity.parent
@@ -102,10 +110,10 @@ class View:
         blend: Blend | None,
     ) -> dict[str, Any] | None:
         """When news replaces a guess, start from where the guess would have been drawn."""
-        tick, boxes = self._drawn, state.boxes
+        tick, row, boxes = self._drawn, state.row, state.boxes
         if guess is not None and (
             guess == self._guesses.get(track.id)
-            or (values is None and guess[0] is None and guess[1].same_numbers(state))
+            or (values is None and guess[0] is None and guess[1].row == row)
         ):
             guess = None  # it still stands, or it was right
         if (guess is None and blend is None) or is_jump(blend.boxes if blend else boxes, boxes):
@@ -121,7 +129,10 @@ class View:
         return blend.apply(actual, tick)
 
 
-def _guess(before: State | None, last: State) -> Guess:
-    if before is None or last.until > last.tick or before.same_numbers(last):
-        return None, last
-    return None if is_jump(before.boxes, last.boxes) else before, last
+def _guess(track: Track, index: int) -> Guess:
+    last = track.state(index)
+    if index and last.until == last.tick:
+        before = track.state(index - 1)
+        if before.row != last.row and not is_jump(before.boxes, last.boxes):
+            return before, last
+    return None, last
