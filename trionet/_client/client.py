@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
 from trionet._client.clock import Clock
 from trionet._client.core import ClientCore
@@ -52,6 +53,11 @@ class ClientBase:
     def self_id(self) -> int | None:
         """The id of the entity that this player follows, or None. It is in `view()` once set."""
         return self._state.self_id
+
+    @property
+    def me(self) -> Any | None:
+        """The entity that this player follows, as `view()` draws it, or None."""
+        return self.view().get(self.self_id)
 
     @property
     def room(self) -> RoomInfo:

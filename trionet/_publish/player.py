@@ -1,7 +1,7 @@
 """One player as the server's world knows it: what it follows, sees, owns and presses."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
@@ -161,7 +161,7 @@ class PlayerState:
         if self.world is not None:
             self._set_hidden(state_of(self.world).record(entity), False)
 
-    def rewind(self) -> Mapping[int, Any]:
+    def rewind(self) -> PastWorld:
         """The entities as this player saw them when it made the current input."""
         if self.inputs is None:
             raise UsageError("rewind needs a Game with an input type: inputs say what was seen")

@@ -3,15 +3,18 @@
 from bisect import bisect_right
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from trionet._protocol.layout import ABSENT, PARENT, is_jump
 from trionet._publish.blocks import Blocks
 from trionet._publish.pages import layout_for, zone_keys
 from trionet._publish.zoning import ZoneRange
+from trionet._schema.entity import EntityBase, checked_class
 from trionet._world.frames import Frame
 from trionet._world.record import Record
 from trionet._world.state import WorldState
+
+E = TypeVar("E", bound=EntityBase)
 
 
 class PastWorld(Mapping[int, Any]):
@@ -51,6 +54,11 @@ class PastWorld(Mapping[int, Any]):
                     line.append(everyone[parent])
                 if all(member.page for member in line):
                     self._records |= {member.id: member for member in line}
+
+    def of(self, cls: type[E]) -> Mapping[int, E]:
+        """Those of this type and its subclasses, in order of id."""
+        cls, records = checked_class(cls), sorted(self._records.items())
+        return {id: self[id] for id, record in records if issubclass(record.store.schema.cls, cls)}
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._records)

@@ -1,15 +1,38 @@
 """What `view()`, `latest()` and a frame hand to the game."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from trionet._schema.entity import EntityBase, checked_class
+
+E = TypeVar("E", bound=EntityBase)
+T = TypeVar("T")
+D = TypeVar("D")
 
 
-class Entities(dict[int, Any]):
+class ById(dict[int, T]):
     """Entities by id. The id may be None, as `client.self_id` can be: there is no such entity."""
 
     __slots__ = ()
 
     if TYPE_CHECKING:
 
-        def __getitem__(self, id: int | None, /) -> Any: ...
+        def __getitem__(self, id: int | None, /) -> T: ...
 
-        def get(self, id: int | None, default: Any = None, /) -> Any | None: ...
+        @overload
+        def get(self, id: int | None, default: None = None, /) -> T | None: ...
+        @overload
+        def get(self, id: int | None, default: T, /) -> T: ...
+        @overload
+        def get(self, id: int | None, default: D, /) -> T | D: ...
+        def get(self, id: int | None, default: object = None, /) -> object: ...
+
+
+class Entities(ById[Any]):
+    """Entities of every type, by id."""
+
+    __slots__ = ()
+
+    def of(self, cls: type[E]) -> ById[E]:
+        """Those of this type and its subclasses, in order of id."""
+        cls = checked_class(cls)
+        return ById({id: entity for id in sorted(self) if isinstance(entity := self[id], cls)})

@@ -82,6 +82,13 @@ class Entity2D(EntityBase):
 
 E = TypeVar("E", bound=EntityBase)
 
+
+def checked_class(cls: type[E]) -> type[E]:
+    if not (isinstance(cls, type) and issubclass(cls, EntityBase)):
+        raise UsageError(f"of() takes an entity class, not {cls!r:.80}")
+    return cls
+
+
 # The setters of pydantic's own slots, which are quicker than going through `setattr`.
 _set_values, _set_extra, _set_private, _set_assigned = (
     vars(BaseModel)[name].__set__

@@ -21,6 +21,7 @@ from pydantic import BaseModel
 from trionet._errors import UsageError
 from trionet._link.stats import Counters
 from trionet._protocol.room_values import plain_values
+from trionet._publish.rewind import PastWorld
 from trionet._runtime.mailbox import checked_reason
 from trionet._runtime.slips import AsyncIterable
 from trionet._runtime.ticks import TickLoop
@@ -426,7 +427,7 @@ class Connection(AsyncIterable):
         """Undo `hide`."""
         self._player.reveal(entity)
 
-    def rewind(self) -> Mapping[int, Any]:
+    def rewind(self) -> PastWorld:
         """The entities as this player saw them when it made the current input, by id.
 
         They are read-only, and at most the server's `max_rewind` old. Use them in this tick.

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from trionet._schema.entity import EntityBase
 from trionet._world import live
+from trionet._world.of_type import OfType
 from trionet._world.state import WorldState
 from trionet._world.table import Table
 
@@ -32,6 +33,10 @@ class World(Mapping[int, Any]):
 
     def __len__(self) -> int:
         return len(self._records)
+
+    def of(self, cls: type[E]) -> Mapping[int, E]:
+        """The live entities of this type and its subclasses, in order of id. It stays current."""
+        return OfType(self._state, cls)
 
     def spawn(self, entity: E) -> E:
         """Add a copy of `entity`, and return the live one: assign to its fields to change it."""
