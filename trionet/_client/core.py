@@ -60,7 +60,7 @@ class ClientCore:
         schema = adopt(schema, extensions.terms and decode_untrusted(extensions.terms))
         host, limits = caller.host, caller.settings.limits
         self.host = host
-        self.state = ClientState(schema, welcome.serial, timing, predict)
+        self.state = ClientState(schema, welcome.serial, timing, predict, extensions.capabilities)
         self.session = session = Session(
             MessageCodec(schema.messages, limits), limits, host.now, endpoint.link, endpoint.sender
         )

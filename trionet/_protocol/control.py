@@ -16,7 +16,8 @@ from trionet._protocol.packets import MAX_MTU, MIN_MTU, Count, ResetToken, Some,
 MAX_TOKEN = 8192
 
 RESETS, ROOMS, RESUME = "resets", "rooms", "resume"
-CAPABILITIES = [RESETS, ROOMS, RESUME]
+PACKED_INPUTS = "packed_inputs"
+CAPABILITIES = [RESETS, ROOMS, RESUME, PACKED_INPUTS]
 
 T = TypeVar("T")
 

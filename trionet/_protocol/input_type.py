@@ -6,6 +6,7 @@ from typing import Any
 
 from trionet._errors import MalformedError, UsageError
 from trionet._protocol.cbor import encode
+from trionet._protocol.packed_inputs import InputPacker
 from trionet._schema.actions import actions_of, copied, differences
 from trionet._schema.game import GameSchema
 from trionet._schema.input import LARGEST_INPUT, Input
@@ -21,6 +22,8 @@ class InputType:
         self.default = self.cls()
         self.hold_ticks = math.ceil(HOLD_SECONDS * game.tick_rate)
         self._shape = game.input.shape
+        stepped = any(node.step for node in game.input.type.walk())
+        self.packer = InputPacker(game.input.type) if stepped else None
         actions = actions_of(game.input.type, self.default)
         assert actions is not None
         self._actions = actions

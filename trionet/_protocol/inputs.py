@@ -7,15 +7,20 @@ fields reset. After `HOLD_SECONDS` with no news it is `Input()`.
 
 import math
 from collections import deque
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, StrictInt, TypeAdapter
 
 from trionet._errors import MalformedError
 from trionet._protocol.cbor import decode_untrusted, encode
+from trionet._protocol.packed_inputs import InputPacker
 
 COPIES = 6
 LARGEST_BODY = 400
+
+SURE_COPIES, SPARE_BITS = 4, 160
+"""A packed body holds more than four inputs only within 160 bits: they are rarely of use."""
 
 FURTHEST_AHEAD = 2.0
 """Seconds. The server keeps no input for a tick further ahead than this."""
@@ -56,8 +61,28 @@ def parse_untrusted_body(data: bytes) -> InputBody:
     raise MalformedError("not an input packet")
 
 
+def is_packed(data: bytes) -> bool:
+    return data[:1] < b"\x80"  # where CBOR's arrays start
+
+
+def parse_untrusted_packed(data: bytes, packer: InputPacker, tick: int, most: int) -> InputBody:
+    """As `parse_untrusted_body`, for the `most` newest inputs of a packed body for `tick`."""
+    if len(data) > LARGEST_BODY:
+        raise MalformedError("an input packet is too long")
+    lags, inputs = packer.read_untrusted(data, most)
+    if any(len(encode(plain)) > LARGEST_BODY for plain in inputs):
+        raise MalformedError("an input is too long")
+    try:
+        body: InputBody = _validate((tick, lags, inputs))
+    except ValueError:
+        raise MalformedError("not an input packet") from None
+    return body
+
+
 class InputSender:
-    def __init__(self) -> None:
+    def __init__(self, packer: InputPacker | None = None) -> None:
+        self._packer = packer
+        self._copies: list[str] = []  # the bits of those in `_recent`, as far as they have any
         self._recent: deque[tuple[int, list[Any]]] = deque(maxlen=COPIES)  # newest first
         self._tick = -1
 
@@ -73,6 +98,25 @@ class InputSender:
         lags, plains = zip(*self._recent, strict=True)
         inputs = [None if n and p is plains[n - 1] else p for n, p in enumerate(plains)]
         count = min(len(inputs), copies)
+        if self._packer and (packed := self._packed(self._packer, lags[:count], plains)):
+            return packed
         while len(body := encode([tick, lags[:count], inputs[:count]])) > LARGEST_BODY:
             count -= 1
         return body
+
+    def _packed(
+        self, packer: InputPacker, lags: tuple[int, ...], plains: tuple[Any, ...]
+    ) -> bytes | None:
+        """None if an input can only go as CBOR, as infinity does."""
+        older, self._copies = self._copies, []
+        with suppress(ValueError):
+            self._copies.append(packer.copy(plains[0]))
+            if len(plains) > 1:
+                self._copies += [packer.copy(plains[1], plains[0]), *older[1 : len(plains) - 1]]
+        if len(self._copies) < len(lags):
+            return None
+        copies = self._copies[: len(lags)]
+        while len(copies) > SURE_COPIES and sum(map(len, copies)) > SPARE_BITS:
+            copies.pop()
+        body = packer.body(self._tick, lags[: len(copies)], copies)
+        return body if len(body) <= LARGEST_BODY else None

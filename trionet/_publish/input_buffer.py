@@ -4,7 +4,15 @@ import math
 from typing import Any, NamedTuple
 
 from trionet._protocol.input_type import InputType
-from trionet._protocol.inputs import COPIES, FURTHEST_AHEAD, LAG_STEPS, parse_untrusted_body
+from trionet._protocol.inputs import (
+    COPIES,
+    FURTHEST_AHEAD,
+    LAG_STEPS,
+    InputBody,
+    is_packed,
+    parse_untrusted_body,
+    parse_untrusted_packed,
+)
 from trionet._schema.input import Input
 
 
@@ -33,7 +41,7 @@ class InputBuffer:
 
     def receive_untrusted(self, body: bytes, now: float) -> None:
         """`now` is server time. Raises only `MalformedError`."""
-        packet = parse_untrusted_body(body)
+        packet = self._parse_untrusted(body, now)
         newest, lags, plains = packet.tick, packet.lags, packet.inputs
         if newest <= self.floor or newest / self._rate - now > FURTHEST_AHEAD:
             return
@@ -58,6 +66,18 @@ class InputBuffer:
             early = max(first / self._rate - now, -60.0)
             if early < self._least_early:
                 self._least_early, self._tightest = early, first
+
+    def _parse_untrusted(self, body: bytes, now: float) -> InputBody:
+        packer = self._kind.packer
+        if packer is None or not is_packed(body):
+            return parse_untrusted_body(body)
+        newest, most = packer.tick_of(body, round(now * self._rate)), COPIES
+        while most > 1:  # spare copies are unpacked only as far as the oldest that is news
+            tick = newest - most + 1
+            if tick not in self._waiting and (tick > self._tick or tick > self._newest):
+                break
+            most -= 1
+        return parse_untrusted_packed(body, packer, newest, most)
 
     def advance(self, tick: int) -> None:
         due = [tick] if tick == self._tick + 1 else sorted(self._waiting)

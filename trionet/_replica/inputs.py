@@ -28,7 +28,10 @@ class _Submitted(NamedTuple):
 
 
 class ClientInputs:
-    def __init__(self, game: GameSchema, tracks: Mapping[int, Track], predict: bool) -> None:
+    def __init__(
+        self, game: GameSchema, tracks: Mapping[int, Track], predict: bool, packed: bool
+    ) -> None:
+        self._packed = packed
         self._kind = InputType(game)
         self._tracks = tracks
         self._stale_ticks = STALE_SECONDS * game.tick_rate
@@ -40,7 +43,7 @@ class ClientInputs:
 
     def reset(self) -> None:
         """Forget the entity and every input so far."""
-        self._sender = InputSender()
+        self._sender = InputSender(self._kind.packer if self._packed else None)
         if self.predictor is not None:
             self.predictor.reset()
         self._waiting: deque[_Submitted] = deque()  # for the next ticks, one each

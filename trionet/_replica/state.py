@@ -5,8 +5,10 @@ its estimate of server time, and sends the input bodies that it gets back.
 """
 
 import math
+from collections.abc import Collection
 
 from trionet._errors import UsageError
+from trionet._protocol.control import PACKED_INPUTS
 from trionet._replica.entities import Entities
 from trionet._replica.frames import FrameCursor
 from trionet._replica.inputs import ClientInputs
@@ -25,13 +27,21 @@ _VIEW_FRESH_SECONDS = 0.25
 class ClientState:
     """Raises `UsageError` if the timing does not suit the game. One thread at a time."""
 
-    def __init__(self, schema: GameSchema, serial: int, timing: Timing, predict: bool) -> None:
+    def __init__(
+        self,
+        schema: GameSchema,
+        serial: int,
+        timing: Timing,
+        predict: bool,
+        capabilities: Collection[str] = (),
+    ) -> None:
         self._rate = schema.tick_rate
         self._replica = Replica(schema, serial)
         self._view = View(self._replica, self._rate, timing.max_extrapolation)
         self._peeked = View(self._replica, self._rate, timing.max_extrapolation)
         self._pacer = ClientPacer(timing, self._rate)
-        self._inputs = ClientInputs(schema, self._replica.tracks, predict) if schema.input else None
+        tracks, packed = self._replica.tracks, PACKED_INPUTS in capabilities
+        self._inputs = ClientInputs(schema, tracks, predict, packed) if schema.input else None
         self._in_tick = False
         self._tick_due = 0.0  # of the last tick, on the host's clock
         self._viewed_at = -math.inf  # on the host's clock

@@ -48,7 +48,6 @@ def check_entity(entity: Type, private: Collection[str], input: Type | None) -> 
 def check_input(input: Type) -> None:
     """`OwnerOnly` holds anywhere in an input, since no player is sent another's."""
     _check_anywhere(input, _IN_STATE)
-    _refuse_on_fields(input, Precision)
     for field in input.parts:
         _check_state(field)
         if field.field and field.field.is_required():
@@ -110,7 +109,7 @@ def _classes_in(input: Type | None) -> tuple[type, ...]:
 def _refuse_on_fields(model: Type, option: type) -> None:
     for field in model.parts:
         if field.field and any(is_option(item, option) for item in field.field.metadata):
-            _refuse(field, f"{option.__name__} is for entities")
+            _refuse(field, f"{option.__name__} is for entities and inputs")
 
 
 def _refuse_within(node: Type, option: type, why: str, unless_in: tuple[type, ...]) -> None:

@@ -32,7 +32,8 @@ def hash_messages(messages: Iterable[MessageSchema]) -> str:
 def hash_input(input: InputSchema | None) -> str:
     if input is None:
         return digest([])
-    return digest([*(f"{f.name}:{_state(f)}" for f in input.type.parts), _layout(input.type)])
+    lines = [*(f"{f.name}:{_state(f)}" for f in input.type.parts), _layout(input.type)]
+    return digest(lines + ["Precision"] * input.has_own_precision)
 
 
 def _layout(node: Type) -> str:

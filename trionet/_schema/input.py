@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
+from trionet._schema.options import Precision, is_option
 from trionet._schema.shapes import Shape
 from trionet._schema.tree import Type
 
@@ -26,3 +27,9 @@ class InputSchema:
     cls: type[Input]
     type: Type
     shape: Shape
+
+    @property
+    def has_own_precision(self) -> bool:
+        """Whether a field of the input itself has one, which version 0.1.0 refuses."""
+        fields = self.cls.model_fields.values()
+        return any(is_option(item, Precision) for field in fields for item in field.metadata)

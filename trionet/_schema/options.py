@@ -11,7 +11,7 @@ FINEST, COARSEST = 1e-12, 1e6
 class Precision:
     """The step to which a float field is sent: `Annotated[float, Precision(0.1)]`.
 
-    Without it, a float has the game's `precision`.
+    Without it, an entity's float has the game's `precision`, and an input's is sent exactly.
     """
 
     step: float

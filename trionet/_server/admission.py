@@ -14,7 +14,7 @@ from trionet._io import Address
 from trionet._link.link import Link, ignore
 from trionet._protocol import refusals
 from trionet._protocol.cbor import decode_untrusted, encode
-from trionet._protocol.control import ROOMS, Join, JoinExtensions, parse_join
+from trionet._protocol.control import PACKED_INPUTS, ROOMS, Join, JoinExtensions, parse_join
 from trionet._schema.agreement import GameDiffers, answer
 from trionet._server.context import ServerContext
 from trionet._server.players import Players
@@ -45,6 +45,9 @@ class Admission:
         self._timeout = timeout
         self._needs = {ROOMS: "rooms"} if players.matchmaker.types else {}
         """The capabilities without which a client cannot play this game, and their plain names."""
+        schema = context.publisher.schema
+        if schema.input and schema.input.has_own_precision:
+            self._needs[PACKED_INPUTS] = "Precision on its input"
         self._joining: dict[Link, _Joining] = {}  # oldest first
         self._changed = context.host.signal()
 
