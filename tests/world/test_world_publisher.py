@@ -79,7 +79,7 @@ class Table:
         return {key: entity.position for key, entity in self.replicas[player].latest().items()}
 
 
-def test_worlds_share_ids_and_nothing_else():
+def test_worlds_share_nothing():
     table = Table()
     lobby, match = table.publisher.open_world(), table.publisher.open_world()
     here, there = table.join(lobby), table.join(match)
@@ -93,12 +93,12 @@ def test_worlds_share_ids_and_nothing_else():
     table.play()
     assert rocks.ids.tolist() == [1]
     assert table.seen(here) == {1: (1, 1, 1), 2: (0, 0)}
-    assert table.seen(there) == {3: (0, 0, 0), 4: (0, 0)}
-    for slip in (lambda: here.follow(match[3]), lambda: lobby.despawn(match[3])):
+    assert table.seen(there) == {1: (0, 0, 0), 2: (0, 0)}
+    for slip in (lambda: here.follow(match[1]), lambda: lobby.despawn(match[1])):
         with pytest.raises(trionet.UsageError, match="of this world"):
             slip()
-    with pytest.raises(trionet.UsageError, match="no entity 3"):
-        lobby[1].parent = 3
+    with pytest.raises(trionet.UsageError, match="no entity 12"):
+        lobby[1].parent = match.spawn(Rock()).id
 
 
 def test_a_player_who_moves_leaves_its_entities_and_its_view_behind():
@@ -110,6 +110,7 @@ def test_a_player_who_moves_leaves_its_entities_and_its_view_behind():
     assert set(table.seen(player)) == {rock.id, ship.id}
     player.leave()
     player.enter(match)
+    table.replicas[player].reset(table.tick + 1)
     player.watch((0, 0, 0))
     table.play()
     assert (set(table.seen(player)), list(lobby)) == ({tree.id}, [rock.id])

@@ -31,16 +31,16 @@ class Placement:
             if not layout.for_owner:
                 self._layouts.append([])
             self._layouts[-1].append(layout)
-        self._hiding: dict[int, Record] = {}  # whose `hidden_from` may have to change
+        self._hiding: dict[Record, None] = {}  # whose `hidden_from` may have to change
         self._dead: list[Record] = []  # in their pages for one last block
 
     def set_hidden(self, record: Record, hidden: frozenset[int]) -> None:
         record.hidden = hidden
-        self._hiding[record.id] = record
+        self._hiding[record] = None
 
     def end_frame(self, *, first_of_block: bool) -> None:
         """A block has one page for an entity, so hidden in one frame is hidden in them all."""
-        for record in self._hiding.values():
+        for record in self._hiding:
             record.hidden_from = (
                 record.hidden if first_of_block else record.hidden_from | record.hidden
             )
@@ -48,7 +48,7 @@ class Placement:
     def update(self, frames: Sequence[Frame]) -> None:
         """Bring the pages up to date with a block's frames."""
         tick, to_place = frames[-1].tick, self._hiding
-        self._hiding = {key: r for key, r in to_place.items() if r.hidden_from != r.hidden}
+        self._hiding = {r: None for r in to_place if r.hidden_from != r.hidden}
         for record in self._dead:
             self._leave(record, record.page, tick)
             if record.owner_page is not None:
@@ -58,15 +58,15 @@ class Placement:
         self._zoning.begin_block()
         for frame in frames:
             for record, boxes in frame.boxes_changed:
-                to_place[record.id] = record
+                to_place[record] = None
                 self._note_boxes(record, boxes, frame.tick, tick)
         for record in self._zoning.update(self._history.touched[::2] == tick):
-            to_place[record.id] = record
-        for record in [record for record in to_place.values() if record.children]:
-            to_place |= {member.id: member for member in record.family()}
-        dying = {record.id for record in self._dead}
-        for record in to_place.values():
-            if record.alive or record.id in dying:
+            to_place[record] = None
+        for record in [record for record in to_place if record.children]:
+            to_place |= dict.fromkeys(record.family())
+        dying = set(self._dead)
+        for record in to_place:
+            if record.alive or record in dying:
                 self._place(record, tick)
 
     def _note_boxes(self, record: Record, boxes: list[int], frame: int, block: int) -> None:
@@ -75,7 +75,7 @@ class Placement:
         if PARENT in boxes and record.page is not None:
             # Its earlier frames may be from under a hidden parent.
             record.hidden_from |= record.page.place.hidden_from
-            self._hiding[record.id] = record
+            self._hiding[record] = None
         history, plains = self._history, record.past[-1][2]
         for layout in self._layouts[record.store.number]:
             if sent := [box for box in boxes if box < OWN_BOXES or box in layout.boxed]:

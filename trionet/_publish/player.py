@@ -81,6 +81,7 @@ class PlayerState:
             self._set_hidden(record, False)
         self.world = self.position = None
         self._shown, self._ended, self.interest = (), (), Interest(self._game.grid)
+        self._self_id = None  # in the next world, the same id is another entity
         self.feed.close(self._publisher.blocks.tick)
         del self._publisher.players[self]
 

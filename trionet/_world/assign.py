@@ -19,9 +19,9 @@ LARGEST_ENTITY = 4096
 
 
 class Assigner:
-    """For one entity type. Records whose boxes were set are added to `unsaved`, by id."""
+    """For one entity type. Records whose boxes were set are added to `unsaved`."""
 
-    def __init__(self, schema: Schema, unsaved: dict[int, Record]) -> None:
+    def __init__(self, schema: Schema, unsaved: dict[Record, None]) -> None:
         self._schema = schema
         self._unsaved = unsaved
         self._writers: dict[str, Setter] = {}  # for values that pydantic has passed
@@ -57,7 +57,7 @@ class Assigner:
         self.setters["position"](record, position)
         count = (record.boxes[TELEPORTS] or 0) + 1
         record.set_box(TELEPORTS, count, count)
-        self._unsaved[record.id] = record
+        self._unsaved[record] = None
 
     def _setter(self, name: str) -> Setter:
         validate, write = self._schema.adapters[name].validator.validate_python, self._writers[name]
@@ -90,7 +90,7 @@ class Assigner:
             if number == PARENT:
                 _adopt(record, value)
             self._set_box(record, number, value)
-            self._unsaved[record.id] = record
+            self._unsaved[record] = None
 
         return write
 

@@ -36,9 +36,9 @@ class FrameBuilder:
         self.slot_types: list[int] = []
         self.slot_places: list[int] = []
         # These three are since the newest frame.
-        self.born: dict[int, Record] = {}
+        self.born: dict[Record, None] = {}
         self.died: list[Record] = []
-        self.unsaved: dict[int, Record] = {}
+        self.unsaved: dict[Record, None] = {}
         self._quantiser = Quantiser(schemas, on_bad_value)
         self._widths = [sum(numeric.width for numeric in schema.numerics) for schema in schemas]
         self._free_slots: list[list[int]] = [[] for _ in schemas]
@@ -56,8 +56,8 @@ class FrameBuilder:
         record.slot = free.pop()
         record.place = self.slot_places[record.slot]
         record.row = store.add(record.id, record.place, cells)
-        self.by_slot[record.slot] = self.born[record.id] = self.unsaved[record.id] = record
-        self.stores[store] = None
+        self.by_slot[record.slot] = record
+        self.born[record] = self.unsaved[record] = self.stores[store] = None
 
     def remove(self, record: Record) -> None:
         store, row = record.store, record.row
@@ -66,12 +66,12 @@ class FrameBuilder:
             record.peers[store.ids[row]].row = row
         elif not store.ids:
             del self.stores[store]
-        if self.born.pop(record.id, None):  # it was in no frame
-            del self.unsaved[record.id]
+        if record in self.born:  # it was in no frame
+            del self.born[record], self.unsaved[record]
             self.release(record)
         else:
             self.died.append(record)
-            self.unsaved[record.id] = record
+            self.unsaved[record] = None
 
     def release(self, record: Record) -> None:
         self.by_slot[record.slot] = None
@@ -88,10 +88,10 @@ class FrameBuilder:
             return Frame(tick, self.numbers, (), (), ())
         boxes_changed = [
             (record, boxes)
-            for record in self.unsaved.values()
+            for record in self.unsaved
             if (boxes := record.save_boxes(tick, forget_before))
         ]
-        frame = Frame(tick, self.numbers, list(self.born.values()), self.died, boxes_changed)
+        frame = Frame(tick, self.numbers, list(self.born), self.died, boxes_changed)
         self.born, self.died = {}, []
         self.unsaved.clear()
         return frame

@@ -31,7 +31,7 @@ class Worlds:
         self.type_numbers: dict[type, int] = {}
         for number, (schema, live) in enumerate(zip(schemas, self.live_types, strict=True)):
             self.type_numbers[schema.cls] = self.type_numbers[live.cls] = number
-        self.last_id = self.last_world = 0
+        self.last_world = 0
 
 
 class WorldState:
@@ -42,6 +42,7 @@ class WorldState:
         self.number = worlds.last_world = worlds.last_world + 1
         self.records: dict[int, Record] = {}
         self.stores: dict[type, Store] = {}  # each made when it is first needed
+        self.last_id = 0  # each world counts its own, so that a save fits any of them
         self.closed = False
         self._owned: dict[int, dict[int, Record]] = {}  # by player, then by id
 
@@ -51,9 +52,9 @@ class WorldState:
         if self.closed:
             raise UsageError(f"cannot spawn {type(entity).__name__}: this world has closed")
         worlds, store = self.worlds, self.store(type(entity))
-        record = Record(worlds.last_id + 1, store, self.number, self.records)
+        record = Record(self.last_id + 1, store, self.number, self.records)
         worlds.frames.add(record, worlds.assigners[store.number].fill(record, entity.__dict__))
-        worlds.last_id, self.records[record.id] = record.id, record
+        self.last_id, self.records[record.id] = record.id, record
         self._set_owner(record, owner)
         record.entity = worlds.live_types[store.number].bring_to_life(record, entity)
         spawned: E = record.entity

@@ -13,7 +13,7 @@ E = TypeVar("E", bound=EntityBase)
 
 
 class World(Mapping[int, Any]):
-    """The server's entities, as a mapping of id to live entity. Ids are never used twice."""
+    """The server's entities, as a mapping of id to live entity. It gives no id out twice."""
 
     def __init__(self, state: WorldState) -> None:
         self._state = state
