@@ -226,6 +226,7 @@ class ScenarioItem(pytest.Item):
     def runtest(self) -> None:
         from trionet._errors import UsageError
         from trionet.sim import run_scenario
+        from trionet.sim._lab.result import disconnects_of, hints_of
 
         try:
             result = run_scenario(self.path, seed=self.seed)
@@ -233,7 +234,7 @@ class ScenarioItem(pytest.Item):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not result.passed:
             command = _command("trionet", "run", _typed(self), "--seed", str(self.seed))
-            lines = [*result.failures, *result._hints(), *map(str, result._disconnects[:10])]
+            lines = [*result.failures, *hints_of(result), *map(str, disconnects_of(result)[:10])]
             pytest.fail(
                 "\n".join([*lines, f"Seed {self.seed}. To repeat: {command}"]), pytrace=False
             )

@@ -7,6 +7,7 @@ from link_stories import GAME, connect, echo, playing, serve, simulated, watch
 
 import trionet
 from trionet.sim import Link
+from trionet.sim._host import kill
 
 LINK = Link(delay=0.02)
 
@@ -132,7 +133,7 @@ async def test_a_client_dies_and_rejoins_from_the_same_address(net):
                 joining_took = net.now()
                 await round_trip(net, first, "old")
                 address = server.connections[0].address
-                phone._kill()
+                kill(phone)
                 life.cancel()
         old = list(fates)
         await trio.sleep(0.1)

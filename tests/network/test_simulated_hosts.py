@@ -12,6 +12,7 @@ from trio.testing import MockClock, wait_all_tasks_blocked
 from trionet._errors import UsageError
 from trionet._io import host_of
 from trionet.sim import Link, open_network
+from trionet.sim._host import kill
 
 SERVER = ("server", 7)
 
@@ -130,7 +131,7 @@ async def test_after_a_rebind_late_datagrams_still_come_from_the_old_port(autoju
 
 async def test_a_killed_host_is_silent_and_comes_back_at_the_same_address(autojump_clock):
     async with pair() as (_, phone, client, server, _):
-        phone._kill()
+        kill(phone)
         reborn = host_of(phone).socket_for(SERVER)
         client.send(b"goodbye", SERVER)
         client.close()

@@ -32,6 +32,7 @@ BENCHMARKS: list[str] = [
     "clock",
     "fidelity",
     "replication",
+    "rooms",
     "sim",
     "soak",
     "flood",

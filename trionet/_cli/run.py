@@ -157,7 +157,9 @@ def _about_traces(scenario: "Scenario") -> Iterator[str]:
 
 
 def _verdict(result: "Result", passed: bool) -> str:
-    checks = result._checks
+    from trionet.sim._lab.result import checks_of
+
+    checks = checks_of(result)
     if result.error:
         return "FAILED: the game raised an exception"
     if not result.passed:

@@ -75,6 +75,7 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def show_result(result: "Result", *, every_metric: bool = False) -> None:
+    from trionet.sim._lab.result import disconnects_of, hints_of
     from trionet.sim._lab.summary import HEADINGS, client_rows, every_figure, verdicts
 
     out = console()
@@ -85,18 +86,18 @@ def show_result(result: "Result", *, every_metric: bool = False) -> None:
     else:
         out.print(table(["\n".join(filter(None, h)) for h in HEADINGS], client_rows(result)))
     say()
-    if result._disconnects:
-        for disconnect in result._disconnects[:MOST_LINES]:
+    if disconnects := disconnects_of(result):
+        for disconnect in disconnects[:MOST_LINES]:
             say(str(disconnect), "yellow")
-        if len(result._disconnects) > MOST_LINES:
-            say(f"and {len(result._disconnects) - MOST_LINES} more, which --json lists")
+        if len(disconnects) > MOST_LINES:
+            say(f"and {len(disconnects) - MOST_LINES} more, which --json lists")
         say()
     if lines := verdicts(result):
         marks = {True: Text("ok", "green"), False: Text("FAILED", "bold red")}
         rows = [(marks[v.passed], v.metric, v.expected, v.measured, v.who) for v in lines]
         out.print(table(("", "metric", "expected", "measured", "for"), rows, left=5))
         say()
-    for hint in result._hints():
+    for hint in hints_of(result):
         say(hint)
     for line in (result.error or "").splitlines():
         say(line)

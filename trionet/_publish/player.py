@@ -37,9 +37,28 @@ class Publishing(Protocol):
 
 class PlayerState:
     __slots__ = (
-        "_ack_delay", "_changed_zones", "_ended", "_game", "_hidden", "_home", "_publisher",
-        "_self_id", "_self_id_since", "_shown", "_tidy_at", "_world_number", "feed", "followed",
-        "inputs", "interest", "patience", "position", "serial", "world",
+        "_ack_delay",
+        "_applied_before",
+        "_changed_zones",
+        "_ended",
+        "_game",
+        "_hidden",
+        "_home",
+        "_missed_before",
+        "_publisher",
+        "_self_id",
+        "_self_id_since",
+        "_shown",
+        "_tidy_at",
+        "_world_number",
+        "feed",
+        "followed",
+        "inputs",
+        "interest",
+        "patience",
+        "position",
+        "serial",
+        "world",
     )  # fmt: skip
 
     def __init__(self, publisher: Publishing, serial: int) -> None:
@@ -52,6 +71,8 @@ class PlayerState:
         self._ack_delay = game.tick_rate / game.send_rate  # ticks for which one may be deferred
         self.feed = self._new_feed()
         self.interest = Interest(game.grid)
+        self._applied_before = self._missed_before = 0  # in other rooms, or by an earlier process
+        self.inputs: InputBuffer | None = None
         self.inputs = self._new_inputs()
         self.followed: Record | None = None
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
@@ -105,11 +126,11 @@ class PlayerState:
 
     @property
     def inputs_applied(self) -> int:
-        return self.inputs.applied if self.inputs else 0
+        return self._applied_before + (self.inputs.applied if self.inputs else 0)
 
     @property
     def inputs_missed(self) -> int:
-        return self.inputs.missed if self.inputs else 0
+        return self._missed_before + (self.inputs.missed if self.inputs else 0)
 
     def spawn(self, entity: E) -> E:
         if self.world is None:
@@ -197,6 +218,7 @@ class PlayerState:
         return Feed(blocks.directory, blocks.subscriptions, self.serial, self._game.tick_rate)
 
     def _new_inputs(self) -> InputBuffer | None:
+        self._applied_before, self._missed_before = self.inputs_applied, self.inputs_missed
         game = self._game
         return None if game.input is None else InputBuffer(InputType(game), game.tick_rate)
 

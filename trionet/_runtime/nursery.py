@@ -60,4 +60,4 @@ async def background() -> AsyncIterator[trio.Nursery]:
         raise error
     finally:
         error.__context__ = context
-        del error, context
+        del error, errors, context  # or the traceback would keep them in a cycle

@@ -202,8 +202,7 @@ class ConnectionTasks:
         try:
             yield
         except Exception as error:
-            rest = error.split(ConnectionClosed)[1] if isinstance(error, ExceptionGroup) else error
-            if rest is not None and not isinstance(rest, ConnectionClosed):
+            if not _is_only_closed(error):
                 self.fail()
             elif self.session.close_reason is None:
                 self.context.failures.warn(OTHERS, self.public)
@@ -226,3 +225,9 @@ class ConnectionTasks:
             self.on_ended(self)
         self._changed.notify()
         self.mailbox.changed.notify()
+
+
+def _is_only_closed(error: Exception) -> bool:
+    if isinstance(error, ExceptionGroup):
+        return all(map(_is_only_closed, error.exceptions))
+    return isinstance(error, ConnectionClosed)

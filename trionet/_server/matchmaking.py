@@ -80,7 +80,7 @@ class Matchmaker:
     ) -> RoomTasks:
         """For the game's own code. Raises `UsageError`."""
         found = self.types.get(type if isinstance(type, str) else getattr(type, "name", ""))
-        if found is None or type not in (found, found.name):
+        if found is None:
             known = ", ".join(self.types) or "none"
             name = getattr(type, "name", type)
             raise UsageError(f"{name!r} is not among serve(rooms=...), whose types are: {known}")

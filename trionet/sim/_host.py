@@ -8,7 +8,7 @@ import numbers
 import os
 from collections.abc import Callable
 from random import Random
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import trio
 from trio.lowlevel import Abort
@@ -18,9 +18,7 @@ from trionet._io import host_of, seam
 from trionet._io.seam import BATCH, Address, Datagram
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
-
-if TYPE_CHECKING:
-    from trionet.sim._network import Network
+from trionet.sim._scheduler import Scheduler
 
 BUFFERED_DATAGRAMS = 1024
 LARGEST_DATAGRAM = 65_507
@@ -36,6 +34,21 @@ def checked(name: str, value: float, low: float, high: float) -> float:
 
 def _os_error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
+
+
+class Wires(Protocol):
+    """What a host needs of its network."""
+
+    seed: int
+    _scheduler: Scheduler
+
+    def now(self) -> float: ...
+
+    def _look_up(self, name: str, asker: "Host") -> list[str]: ...
+
+    def _post(self, data: bytes, source: Address, destination: Address) -> None: ...
+
+    def _dispatch(self) -> None: ...
 
 
 class _Waiter:
@@ -158,7 +171,7 @@ class Socket(seam.Socket):
 class Host(seam.Via):
     """A machine on a simulated network, made by `Network.host`. Pass it as `via=`."""
 
-    def __init__(self, network: "Network", name: str, offset: float, drift_ppm: float) -> None:
+    def __init__(self, network: Wires, name: str, offset: float, drift_ppm: float) -> None:
         self.name = name
         """The name by which other hosts reach this one."""
         self._network = network
@@ -252,12 +265,6 @@ class Host(seam.Via):
             socket.errors.append(_os_error(number))
             socket.readable.notify()
 
-    def _kill(self) -> None:
-        """Cut off every socket without a word. The next client gets a dead one's port."""
-        ports = [port for port, socket in self._ports.items() if not socket.listening]
-        self._next_port = min(ports, default=self._next_port)
-        self._ports.clear()
-
     def _now(self) -> float:
         return self._offset + self._scheduler.now() * self._rate
 
@@ -332,6 +339,13 @@ class _Seam(seam.Host):
         self._purposes[purpose] += 1
         name = self._machine.name
         return Random(repr((self._network.seed, name, purpose, self._purposes[purpose])))
+
+
+def kill(host: Host) -> None:
+    """Cut off every socket without a word. The next client gets a dead one's port."""
+    ports = [port for port, socket in host._ports.items() if not socket.listening]
+    host._next_port = min(ports, default=host._next_port)
+    host._ports.clear()
 
 
 def _is_numeric(name: str) -> bool:

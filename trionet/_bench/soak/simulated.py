@@ -10,6 +10,7 @@ import trionet
 from trionet._bench.soak.game import Town, make_game, visit
 from trionet._runtime.nursery import background
 from trionet.sim import Host, Link, open_network
+from trionet.sim._host import kill
 
 PRESETS = ("wifi", "lte", "starlink", "3g")
 
@@ -29,7 +30,7 @@ async def _run(town: Town, clients: int, progress: Callable[[float], None]) -> N
             async with trionet.connect(game, "server", via=host) as client:
                 await visit(client, draw.uniform(10, 120) if number else float("inf"))
                 if draw.random() < 0.3:
-                    host._kill()
+                    kill(host)
 
     async with (
         open_network(seed=1) as net,

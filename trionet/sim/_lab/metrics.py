@@ -28,6 +28,9 @@ OWN_STATISTICS = (*STATISTICS, "count", "sum")
 CLIENT_TOTALS: dict[str, Unit] = {
     "uptime": "share",
     "connect_time": "time",
+    "seat_time": "time",
+    "resume_time": "time",
+    "resumes": "number",
     "disconnects": "number",
     "failed_joins": "number",
     "clock_steps": "number",

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import trio
 
 from trionet import Client, ConnectError, Connection, ConnectionClosed, Server, connect
 from trionet._client.client import core_of
-from trionet.sim._host import Host
+from trionet.sim._host import Host, kill
 from trionet.sim._lab.metrics import SAMPLED, Histogram, describe, describe_own
 from trionet.sim._lab.mistakes import at_key
 from trionet.sim._lab.result import Disconnect
@@ -19,7 +19,7 @@ from trionet.sim._lab.rig import Rig
 from trionet.sim._lab.scenario import ClientMachine
 from trionet.sim._lab.series import Series
 from trionet.sim._lab.timeline import SERVER
-from trionet.sim._lab.truth import Picture, Truth, picture_of
+from trionet.sim._lab.truth import Picture, Truth, Truths, picture_of
 
 RETRY_DELAY = 1.0
 MAX_REPORTED = 100
@@ -67,11 +67,18 @@ class Player:
         self._totals: dict[str, float] = {"disconnects": 0, "failed_joins": 0}
         self._counts: Counter[str] = Counter()  # of the connections that have ended
         self._refusal: str | None = None  # why the last attempt to join failed
-        self._served: list[Connection] = []
+        self._served: dict[Connection, None] = {}
+        self._served_counts: dict[int, dict[str, int]] = {}  # when each one's handler last ended
+        self._process = trio.CancelScope()
+        self._restart_at = 0.0
+        self._resume_token: str | None = None  # saved by a process that crashed
+        self._away_since: float | None = None
+        self._path_changed_at = -math.inf
+        self._joined_at = 0.0
         self._errors = Histogram()
         self._shown = self._ghosts = 0
-        # Views of a time that the server has not reached yet: row, whether it counts, the view.
-        self._waiting: deque[tuple[int, bool, Picture]] = deque(maxlen=_MAX_WAITING)
+        # Views of a time that the server has yet to reach, with their rows and whether they count.
+        self._waiting: deque[tuple[Truth, int, bool, Picture]] = deque(maxlen=_MAX_WAITING)
 
     def set_present(self, present: bool) -> None:
         """Join or leave, as the scenario says."""
@@ -80,15 +87,57 @@ class Player:
             self._online.set(False)
         self._changed.notify()
 
+    def crash(self, seconds: float) -> None:
+        """Die without a word, and start again later with the last resume token."""
+        if (client := self._client) is not None:
+            self._part_with(client)
+            self._resume_token = client.resume_token
+            self._away_since = None if client.resume_token is None else self._now()
+        kill(self._host)
+        self._restart_at = self._now() + seconds
+        self._process.cancel()
+
+    def path_changes_in(self, seconds: float) -> None:
+        """The scenario has done something to this client or the server, which ends then."""
+        self._path_changed_at = self._now() + seconds
+
+    def _part_with(self, client: Client) -> None:
+        self._client = self._away_since = None
+        self._online.set(False)
+        self._counts.update(_client_counts(client))
+
+    def _follow_seat(self, client: Client, visit: float) -> None:
+        """Note when the client first gets a seat in a room, and when it is away and comes back."""
+        now, totals = self._now(), self._totals
+        if "seat_time" not in totals and core_of(client).room.type:
+            totals["seat_time"] = now - visit
+        if client.resume_token is None:
+            return
+        totals.setdefault("resumes", 0)
+        self._online.set(online := client.online)
+        if not online and self._away_since is None:
+            self._away_since = core_of(client).session.link.last_heard - self._host._now() + now
+        elif online and self._away_since is not None:
+            totals["resumes"] += 1
+            if self._away_since <= self._path_changed_at <= now:
+                took = now - self._path_changed_at
+                totals["resume_time"] = max(totals.get("resume_time", 0), took)
+            self._away_since = None
+
     async def live(self, server: Server) -> None:
         """Be connected whenever the scenario wants it, until cancelled."""
         while True:
             while self._wanted.since is None:
                 await self._changed.wait()
-            visit = self._wanted.since
+            visit, reason = self._wanted.since, None
             try:
-                reason = await self._visit(server, visit)
+                with trio.CancelScope() as self._process:
+                    if (down := self._restart_at - self._now()) > 0:
+                        await self._host._sleep_until(self._host._now() + down)
+                    reason = await self._visit(server, visit)
             except ConnectError as error:
+                if error.code == "no_seat":  # so it joins as a newcomer
+                    self._resume_token = self._away_since = None
                 self._report("failed_joins", str(error))
             else:
                 if reason is None:
@@ -102,6 +151,8 @@ class Player:
     async def _visit(self, server: Server, visit: float) -> str | None:
         """Play until told to leave, or else return why the connection ended."""
         options = {**self._rig.connect, **self.machine.options}
+        if self._resume_token is not None:
+            options["resume_token"] = self._resume_token
         async with AsyncExitStack() as stack:
             with at_key(f"clients.{self.machine.table.name}"):
                 joining = connect(self._rig.game, SERVER, server.port, via=self._host, **options)
@@ -110,14 +161,14 @@ class Player:
             if self._wanted.since != visit:
                 return None
             self._totals.setdefault("connect_time", self._now() - visit)
-            self._client, self._refusal = client, None
+            self._client, self._refusal, self._resume_token = client, None, None
+            self._joined_at = self._now()
+            self._follow_seat(client, visit)
             self._online.set(True)
             nursery.start_soon(self._play, client)
             while self._wanted.since == visit and client.close_reason is None:
                 await self._changed.wait()
-            self._client = None
-            self._online.set(False)
-            self._counts.update(_client_counts(client))
+            self._part_with(client)
             reason = client.close_reason
             nursery.cancel_scope.cancel()
         return reason
@@ -130,14 +181,15 @@ class Player:
             pass
         self._changed.notify()
 
-    async def serve(self, conn: Connection) -> None:
-        """The server's side: the game's handler."""
-        self._served.append(conn)
+    @contextmanager
+    def serving(self, conn: Connection) -> Iterator[None]:
+        """The server's side: around each of the game's handlers."""
+        self._served[conn] = None
         try:
-            await self._rig.handler(conn)
+            yield
         finally:
-            self._served.remove(conn)
-            self._counts.update(_server_counts(conn))
+            del self._served[conn]
+            self._served_counts[hash(conn)] = _server_counts(conn)
 
     def _report(self, kind: str, reason: str) -> None:
         self._totals[kind] += 1
@@ -147,18 +199,19 @@ class Player:
         if len(self.disconnects) < MAX_REPORTED and not repeated:
             self.disconnects.append(Disconnect(self.machine.name, self._now(), reason, joining))
 
-    def sample(self, truth: Truth, server_time: float) -> None:
+    def sample(self, truths: Truths, server_time: float) -> None:
         """Look at what the client would draw now."""
-        client, now, since = self._client, self._now(), self._online.since
-        if client is None or since is None or now < self._host._frozen_until:
+        client, now, visit = self._client, self._now(), self._wanted.since
+        if client is None or visit is None or now < self._host._frozen_until:
             return
         if client.close_reason is not None:
             self._changed.notify()
             return
+        self._follow_seat(client, visit)
         clock = client.clock
         view = core_of(client).state.peek(clock.render_time())
         clock_error = clock.now() - server_time
-        counts = now - since >= self._warmup
+        counts = now - self._joined_at >= self._warmup
         row = self._series.samples.add(
             now,
             counts,
@@ -172,10 +225,14 @@ class Player:
         )
         # A predicted entity is drawn ahead of the others, so the render time says nothing of it.
         predicted = client.self_id if client.predict and client.game.step else None
-        if picture := picture_of(view, clock.render_time(), predicted):
-            self._waiting.append((row, counts, picture))
-        while self._waiting and self._waiting[0][2].time <= truth.newest:
-            self._compare(truth, *self._waiting.popleft())
+        truth = truths.by_code.get(core_of(client).room.code)
+        if truth and (picture := picture_of(view, clock.render_time(), predicted)):
+            self._waiting.append((truth, row, counts, picture))
+        while self._waiting:
+            its_truth, _, _, oldest = self._waiting[0]
+            if its_truth is truth and oldest.time > its_truth.newest:
+                break
+            self._compare(*self._waiting.popleft())
 
     def _tick_error(self, client: Client, clock_error: float) -> float:
         """How far the tick in progress is from where a perfect clock would have the client."""
@@ -198,8 +255,9 @@ class Player:
     def metrics(self) -> dict[str, float]:
         series, metrics = self._series, dict(self._totals)
         counts = self._counts.copy()
-        for conn in self._served:
-            counts.update(_server_counts(conn))
+        live = {hash(conn): _server_counts(conn) for conn in self._served}
+        for served in (self._served_counts | live).values():
+            counts.update(served)
         if self._client is not None:
             counts.update(_client_counts(self._client))
         if "connect_time" in metrics:

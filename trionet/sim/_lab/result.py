@@ -90,20 +90,6 @@ class Result:
         """Whether the run reached its end and every expectation held."""
         return not self.failures
 
-    def _hints(self) -> list[str]:
-        """For each of the game's metrics that nobody measured, the nearest that somebody did."""
-        measured = {name for metrics in (*self.clients.values(), self.server) for name in metrics}
-        own = sorted(measured - CLIENT_METRICS.keys() - SERVER_METRICS.keys())
-        hints = []
-        for check in self._checks:
-            if check.value is None and check.metric not in CLIENT_METRICS:
-                if check.metric not in measured:
-                    hint = suggest(check.metric, own, listing=False) or _listing(own)
-                    hints.append(f"Nothing measured {check.metric}.{hint}")
-                elif check.metric in self.server:
-                    hints.append(f"{check.metric} is the server's: expect it in [server.expect].")
-        return list(dict.fromkeys(hints))
-
     def to_dict(self) -> dict[str, Any]:
         """The result as `trionet run --json` prints it."""
         return {
@@ -120,6 +106,29 @@ class Result:
             "disconnects": [asdict(disconnect) for disconnect in self._disconnects],
             "versions": versions(),
         }
+
+
+def checks_of(result: Result) -> list[Check]:
+    return result._checks
+
+
+def disconnects_of(result: Result) -> list[Disconnect]:
+    return result._disconnects
+
+
+def hints_of(result: Result) -> list[str]:
+    """For each of the game's metrics that nobody measured, the nearest that somebody did."""
+    measured = {name for metrics in (*result.clients.values(), result.server) for name in metrics}
+    own = sorted(measured - CLIENT_METRICS.keys() - SERVER_METRICS.keys())
+    hints = []
+    for check in result._checks:
+        if check.value is None and check.metric not in CLIENT_METRICS:
+            if check.metric not in measured:
+                hint = suggest(check.metric, own, listing=False) or _listing(own)
+                hints.append(f"Nothing measured {check.metric}.{hint}")
+            elif check.metric in result.server:
+                hints.append(f"{check.metric} is the server's: expect it in [server.expect].")
+    return list(dict.fromkeys(hints))
 
 
 def _listing(own: list[str]) -> str:

@@ -8,15 +8,16 @@ import traceback
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import trio
 import trio.testing
 
-from trionet import Connection, Server, Tick, serve
+from trionet import Connection, Room, RoomType, Server, Tick, serve
 from trionet._errors import UsageError
+from trionet._runtime.nursery import run_async
 from trionet._server.api import core_of
 from trionet.sim._host import Host
 from trionet.sim._lab.ignored import ignored_keys
@@ -31,7 +32,7 @@ from trionet.sim._lab.scenario import Machine, Scenario, prepare
 from trionet.sim._lab.series import Series
 from trionet.sim._lab.source import adjusted
 from trionet.sim._lab.timeline import SERVER, Step
-from trionet.sim._lab.truth import Truth, checksums
+from trionet.sim._lab.truth import Truths, checksums
 from trionet.sim._network import Fate, Network, open_network
 
 SAMPLE_RATE = 20
@@ -130,10 +131,12 @@ class _Run:
             server_host = _add_host(net, scenario.server)
             self._cast(net, rig)
             options = {**rig.serve, **scenario.server.options}
+            options["rooms"] = [self._measured(type) for type in options.get("rooms", rig.rooms)]
+            handler = rig.handler and partial(self._handle, rig.handler)
             with at_key(SERVER):
-                serving = serve(rig.game, self._handle, via=server_host, **options)
+                serving = serve(rig.game, handler, via=server_host, **options)
                 server = await stack.enter_async_context(serving)
-            truth = Truth(server.world)
+            truth = Truths(server)
             core_of(server).collector.frame_hooks += [
                 truth.capture,
                 partial(self._on_frame, server),
@@ -170,11 +173,23 @@ class _Run:
         await host._sleep_until(-math.inf)  # parts that start together take turns
         await part(server)
 
-    async def _handle(self, conn: Connection) -> None:
+    def _measured(self, type: RoomType) -> RoomType:
+        async def loop(room: Room) -> None:
+            assert type.loop is not None
+            sink.set(partial(self._measure, SERVER))
+            await run_async("loop", type.loop, "room", room)
+
+        return replace(type, handler=partial(self._handle, type.handler), loop=type.loop and loop)
+
+    async def _handle(self, handler: Callable[[Connection], object], conn: Connection) -> None:
         sink.set(partial(self._measure, conn.address[0]))
-        await self._players[conn.address[0]].serve(conn)
+        with self._players[conn.address[0]].serving(conn):
+            await run_async("handler", handler, "conn", conn)
 
     def _take(self, host: Host, step: Step) -> None:
+        for player in self._players.values():
+            if step.machine in (SERVER, player.machine.name) and step.action != "present":
+                player.path_changes_in(step.value if step.action in ("freeze", "crash") else 0)
         match step.action:
             case "up":
                 host.impair(up=step.value)
@@ -182,6 +197,8 @@ class _Run:
                 host.impair(down=step.value)
             case "freeze":
                 host.freeze(step.value)
+            case "crash":
+                self._players[step.machine].crash(step.value)
             case "clock_step":
                 host.step_clock(step.value)
             case "rebind":
@@ -189,13 +206,13 @@ class _Run:
             case "present":
                 self._players[step.machine].set_present(step.value)
 
-    async def _sample(self, director: Host, server: Server, truth: Truth) -> None:
+    async def _sample(self, director: Host, server: Server, truth: Truths) -> None:
         for slot in itertools.count():
             # A fixed period would always meet ticks and snapshots at the same phase.
             self._time = (slot + slot * _GOLDEN % 1) / SAMPLE_RATE
             await director._sleep_until(self._time)
             server_time = server.clock.now()
-            self._peak = max(self._peak, len(server.connections))
+            self._peak = max(self._peak, len(core_of(server).players.admitted))
             for player in self._players.values():
                 player.sample(truth, server_time)
             if self._progress and slot % SAMPLE_RATE == 0:
@@ -218,7 +235,10 @@ class _Run:
     def _on_frame(self, server: Server, tick: Tick) -> None:
         self._skipped += tick.skipped
         if self._journal:
-            self._note("frame", tick.number, checksums(server.world))
+            sums = checksums(server.world)
+            for code, room in server.rooms.items():
+                sums |= {f"{code} {key}": value for key, value in checksums(room.world).items()}
+            self._note("frame", tick.number, sums)
 
     def _observe(self, fate: Fate) -> None:
         if self.outcome or fate.dropped == "network closed":

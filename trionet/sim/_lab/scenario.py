@@ -120,7 +120,7 @@ def _server(source: Source, scenario: ScenarioTable) -> Machine:
         SERVER,
         *_links(source, table, SERVER),
         table.clock,
-        _options(table, "timeout", "mtu", "start_time", "bandwidth", "max_rewind"),
+        _options(table, "timeout", "mtu", "start_time", "bandwidth", "max_rewind", "resume"),
         read_expectations(table.expect, "server.expect", server=True, own_game=own_game),
     )
 
@@ -131,17 +131,38 @@ def _group(source: Source, scenario: ScenarioTable, table: ClientTable) -> list[
         raise Mistake(f"{key}.name", "must be printable, with no space at either end")
     if table.params and scenario.game is None:
         raise Mistake(f"{key}.params", "are for the bots of your own `game`")
-    options = _options(table, "timeout", "mtu", "predict", "token")
+    if table.room is not None and scenario.game is None:
+        raise Mistake(f"{key}.room", "is for your own `game`; the built-in one has no rooms")
+    options = _options(table, "timeout", "mtu", "predict", "room", "options", "create")
     if table.timing is not None:
         options["timing"] = _timing(table.timing, f"{key}.timing")
     read = partial(read_expectations, server=False, own_game=scenario.game is not None)
     expect = read(scenario.expect, "expect") | read(table.expect, f"{key}.expect")
     up, down = _links(source, table, key)
     names = [f"{table.name}-{n + 1}" for n in range(table.count)]
+    names = names if table.count > 1 else [table.name]
     return [
-        ClientMachine(name, up, down, table.clock, options, expect, table)
-        for name in (names if table.count > 1 else [table.name])
+        ClientMachine(name, up, down, table.clock, options | own, expect, table)
+        for name, own in zip(names, _tokens(table, f"{key}.token"), strict=True)
     ]
+
+
+def _tokens(table: ClientTable, key: str) -> list[dict[str, str]]:
+    """For each member of a group, its `token` option if it has one."""
+    match table.token:
+        case None:
+            return [{}] * table.count
+        case str(token):
+            tokens = [token] * table.count
+        case {"each": str(pattern), **others} if not others and "{n}" in pattern:
+            tokens = [pattern.replace("{n}", str(n + 1)) for n in range(table.count)]
+        case list(tokens) if all(isinstance(token, str) for token in tokens):
+            if len(tokens) != table.count:
+                raise Mistake(key, f"lists {len(tokens)} tokens, and count is {table.count}")
+        case other:
+            forms = 'text in quotes, a list with one for each member, or { each = "player-{n}" }'
+            raise Mistake(key, f"must be {forms}, not {other!r:.60}")
+    return [{"token": token} for token in tokens]
 
 
 def _timing(table: dict[str, Any], key: str) -> Timing:

@@ -71,6 +71,7 @@ class ServerTable(MachineTable):
     start_time: Annotated[Offset, Field(ge=0)] | None = None
     bandwidth: Annotated[float, BeforeValidator(parse_bandwidth), Field(gt=0)] | None = None
     max_rewind: Moment | None = None
+    resume: Moment | None = None
 
 
 class ClientTable(MachineTable):
@@ -81,7 +82,10 @@ class ClientTable(MachineTable):
     leave: Span | None = None
     rejoin: bool = True
     predict: bool | None = None
-    token: str | None = None
+    token: Any = None
+    room: Name | None = None
+    options: dict[str, Any] | None = None
+    create: bool | None = None
     timing: dict[str, Any] | None = None
     params: dict[str, Any] = {}
 
@@ -96,6 +100,7 @@ class EventTable(Table):
     up: LinkTable = {}
     down: LinkTable = {}
     freeze: Span | None = None
+    crash: Span | None = None
     clock_step: Offset | None = None
     rebind: bool = False
     leave: bool = False

@@ -21,7 +21,7 @@ MAX_OVERLAP = 16
 class Step:
     time: float
     machine: str
-    action: Literal["up", "down", "freeze", "clock_step", "rebind", "present"]
+    action: Literal["up", "down", "freeze", "crash", "clock_step", "rebind", "present"]
     value: Any = None
 
 
@@ -48,7 +48,8 @@ class Event:
     def what(self) -> str:
         table = self.table
         parts = describe_links(table)
-        parts += [flag for flag in ("freeze", "rebind", "leave", "join") if getattr(table, flag)]
+        flags = ("freeze", "crash", "rebind", "leave", "join")
+        parts += [flag for flag in flags if getattr(table, flag)]
         if table.clock_step:
             parts.append(f"clock steps {table.clock_step:+g} s")
         return f"{table.label} ({'; '.join(parts)})" if table.label else "; ".join(parts)
@@ -92,7 +93,7 @@ def read_events(
                 f"a scenario has up to {MAX_EVENTS:,} events with their repeats, "
                 f"and {MAX_STEPS:,} counting each client that they touch",
             )
-        length = table.lasts or table.freeze or 0
+        length = table.lasts or table.freeze or table.crash or 0
         starts = (table.at + n * (table.every or 0) for n in range(int(count)))
         spans = [(start, min(start + length, duration)) for start in starts]
         events.append(Event(number, table, machines, spans))
@@ -101,15 +102,17 @@ def read_events(
 
 def _check(table: EventTable, key: str, machines: list[str]) -> None:
     undoable = table.link or table.up or table.down or table.leave or table.join
-    if not (undoable or table.freeze or table.rebind or table.clock_step is not None):
-        actions = "link, up, down, freeze, clock_step, rebind, leave or join"
+    if not (
+        undoable or table.freeze or table.crash or table.rebind or table.clock_step is not None
+    ):
+        actions = "link, up, down, freeze, crash, clock_step, rebind, leave or join"
         raise Mistake(key, f"does nothing. Give it one of {actions}")
     if table.lasts and not undoable:
         raise Mistake(f"{key}.lasts", "goes with link, up, down, leave or join")
     if table.leave and table.join:
         raise Mistake(key, "cannot both leave and join")
-    if SERVER in machines and (table.leave or table.join or table.rebind):
-        raise Mistake(f"{key}.client", "only clients leave, join and rebind")
+    if SERVER in machines and (table.leave or table.join or table.rebind or table.crash):
+        raise Mistake(f"{key}.client", "only clients leave, join, crash and rebind")
     if table.every and (table.link or table.up or table.down) and not table.lasts:
         raise Mistake(f"{key}.every", "a change of link that repeats needs `lasts`")
     if table.every and table.lasts and table.every < table.lasts:
@@ -158,6 +161,8 @@ def _plain_steps(event: Event, machine: str) -> Iterator[Step]:
     for start, end in event.spans:
         if table.freeze:
             yield Step(start, machine, "freeze", table.freeze)
+        if table.crash:
+            yield Step(start, machine, "crash", table.crash)
         if table.clock_step:
             yield Step(start, machine, "clock_step", table.clock_step)
         if table.rebind:

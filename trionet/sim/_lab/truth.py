@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trionet import Server
 from trionet._protocol.layout import OWN_BOXES, TELEPORTS
 from trionet._timing import Tick
 from trionet._world.world import World, state_of
@@ -115,6 +116,25 @@ class Truth:
             real = existed | exists
             start, end, drawn = start[real], end[real], picture.positions[real]
         return _distances(start, end, share, drawn)
+
+
+class Truths:
+    """The truth of each room that has, or lately had, a player."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self.by_code = {"": Truth(server.world)}
+
+    def capture(self, tick: Tick) -> None:
+        self.by_code[""].capture(tick)
+        for code, room in self._server.rooms.items():
+            if code not in self.by_code and room.connections:
+                self.by_code[code] = Truth(room.world)
+            if code in self.by_code:
+                self.by_code[code].capture(tick)
+        for code, truth in list(self.by_code.items()):
+            if truth.newest < tick.time - HISTORY_SECONDS:
+                del self.by_code[code]
 
 
 def _distances(start: Floats, end: Floats, share: float, drawn: Floats) -> Floats:
