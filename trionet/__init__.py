@@ -20,7 +20,7 @@ from trionet._schema.entity import Entity, Entity2D
 from trionet._schema.game import Game
 from trionet._schema.input import Input
 from trionet._schema.message import Message
-from trionet._schema.options import Once, OwnerOnly, Precision
+from trionet._schema.options import Once, OwnerOnly, Precision, Since
 from trionet._schema.pose import locate
 from trionet._schema.zones import Zones
 from trionet._server.api import Connection, Room, Server
@@ -54,6 +54,7 @@ __all__ = [
     "RoomInfo",
     "RoomType",
     "Server",
+    "Since",
     "Stats",
     "Table",
     "Tick",

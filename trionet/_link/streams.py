@@ -6,6 +6,7 @@ not pass the offset that the receiver has granted.
 
 from collections import deque
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from trionet._errors import MalformedError
 
@@ -52,6 +53,11 @@ class SendStream:
         self._buffer += len(record).to_bytes(HEADER)
         self._buffer += record
         self._ends.append(self._base + len(self._buffer))
+
+    def records(self) -> list[bytes]:
+        """Those that are not wholly acked."""
+        edges = [0, *(end - self._base for end in self._ends)]
+        return [bytes(self._buffer[start + HEADER : end]) for start, end in pairwise(edges)]
 
     def rewind(self) -> None:
         """Send all that is not acked again, as the link that had it is gone."""

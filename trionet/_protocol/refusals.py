@@ -12,6 +12,7 @@ TOO_MANY_ROOMS = "too many rooms"
 TOO_MANY_GUESSES = "too many wrong codes from this address"
 NO_SEAT = "no seat is held for that resume token"
 TOO_OLD = "this client is too old"
+TOO_NEW = "this client is newer than the server"
 SHUTDOWN = "the server shut down"
 
 _CODES = {
@@ -33,9 +34,12 @@ _CODES = {
     TOO_MANY_GUESSES: "too_many_guesses",
     NO_SEAT: "no_seat",
     TOO_OLD: "version",
+    TOO_NEW: "version",
 }
 
 
 def code_of(reason: str, default: str = "closed") -> str:
     """The word for `ConnectError.code`."""
+    if reason.startswith("the client's Game differs") and " version (server none," in reason:
+        return "version"  # from a server whose trionet knows nothing of a game's versions
     return next((code for words, code in _CODES.items() if reason.startswith(words)), default)

@@ -8,6 +8,7 @@ import numpy as np
 from trionet._protocol.chunk import LONGEST_AGE, NEVER, Block, history_depth
 from trionet._protocol.layout import layouts_of
 from trionet._protocol.snapshot import timeline
+from trionet._publish.editions import Cutoffs, narrowings
 from trionet._publish.encode import Encoder
 from trionet._publish.history import History
 from trionet._publish.pages import Directory
@@ -29,15 +30,19 @@ class Blocks:
         # Once glibc has freed a block this large, it stops handing temporary arrays back to the
         # kernel after each pass. Faulting them in again doubled the encoder's time.
         np.empty(16 << 20, np.uint8)
-        layouts = layouts_of(game.entities)
+        layouts = self._layouts = layouts_of(game.entities)
         self.frames = frames
         self.rewind_ticks = rewind_ticks
         self._depth = history_depth(game.send_rate)
         self._history = History(game.entities, frames, self._depth)
         self.zoning = Zoning(game, frames)
         self.directory = Directory()
-        self.placement = Placement(layouts, frames, self.zoning, self.directory, self._history)
+        self.cutoffs = Cutoffs(layouts, game.oldest)
+        self.placement = Placement(
+            layouts, frames, self.zoning, self.directory, self._history, self.cutoffs
+        )
         self.encoder = Encoder(layouts, frames, self.directory, self._history)
+        self._encoders = {game: self.encoder}
         self.subscriptions = Subscriptions()
         self.recent: deque[Frame] = deque(maxlen=math.ceil(rewind_ticks) + 2)
         self.pending: list[Frame] = []
@@ -45,6 +50,14 @@ class Blocks:
         self._baselines: deque[int] = deque(maxlen=self._depth)  # their ticks
         self._count = 0
         self._frequent = game.send_rate >= 2 * FEWEST_ACKS
+
+    def encoder_for(self, edition: GameSchema) -> Encoder:
+        if edition not in self._encoders:
+            narrowed = narrowings(self._layouts, edition)
+            self._encoders[edition] = Encoder(
+                self._layouts, self.frames, self.directory, self._history, narrowed
+            )
+        return self._encoders[edition]
 
     def commit(self, tick: int) -> None:
         needed = self.recent[0].tick if self.recent else tick

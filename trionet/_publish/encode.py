@@ -5,7 +5,7 @@ The numbers are coded by the compiled kernel, or else by numpy. The boxes are ad
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from trionet._protocol.cbor import encode
 from trionet._protocol.chunk import MOST_FRAMES, NEVER, Block, Jobs
 from trionet._protocol.layout import OWN_BOXES, Layout
 from trionet._publish import encode_kernel, encode_numpy
+from trionet._publish.editions import Narrowing
 from trionet._publish.history import History
 from trionet._publish.pages import Directory
 from trionet._schema.schema import MOST_COLUMNS
@@ -32,9 +33,24 @@ class Encoded(NamedTuple):
 
 class Encoder:
     def __init__(
-        self, layouts: Sequence[Layout], slots: FrameBuilder, directory: Directory, history: History
+        self,
+        layouts: Sequence[Layout],
+        slots: FrameBuilder,
+        directory: Directory,
+        history: History,
+        narrowings: Mapping[int, Narrowing] | None = None,
     ) -> None:
-        self._layouts = layouts
+        """With `narrowings`, it encodes for an older edition of the game."""
+        self.narrowings = narrowings
+        self._layouts = layouts  # as stored, by their numbers on the wire
+        self._wire_numbers = np.arange(len(layouts))
+        columns = [layout.source_columns for layout in layouts]
+        if narrowings is not None:
+            self._layouts = [layouts[number] for number in narrowings]
+            self._wire_numbers[:] = 0
+            self._wire_numbers[list(narrowings)] = np.arange(len(narrowings))
+            layouts = [narrowing.layout for narrowing in narrowings.values()]
+            columns = [narrowing.source_columns for narrowing in narrowings.values()]
         self._slots = slots
         self._directory = directory
         self._history = history
@@ -42,7 +58,7 @@ class Encoder:
         # (layouts, columns): where each is among its entity's numbers, and 1 if it is smooth.
         sources, smooth = np.zeros((2, len(layouts), MOST_COLUMNS), np.int64)
         for layout, width in zip(layouts, widths.tolist(), strict=True):
-            sources[layout.index, :width] = layout.source_columns
+            sources[layout.index, :width] = columns[layout.index]
             smooth[layout.index, :width] = layout.smooth
         coder = encode_kernel.Coder if is_compiled(encode_kernel) else encode_numpy.Coder
         self._coder = coder(widths, sources, smooth)
@@ -60,6 +76,8 @@ class Encoder:
         distinct = ranked[np.concatenate([[True], ranked[1:] != ranked[:-1]])]
         pages = distinct >> 17
         layouts = self._directory.layout.take(pages)
+        if self.narrowings is not None:
+            layouts = self._wire_numbers.take(layouts)
         jobs = Jobs(pages, layouts, distinct >> 9 & 255, distinct >> 1 & 255, distinct & 1)
         chunks, boxed = self._coder.code(self._history, block, jobs)
         if boxed:
@@ -79,6 +97,8 @@ class Encoder:
                 assert record is not None
                 layout = self._layouts[jobs.layout.item(job)]
                 shared[key] = _changes(record, layout, since, block.ticks[-1 if key[2] else 0 :])
+                if self.narrowings is not None:
+                    shared[key] = self.narrowings[layout.index].changes(shared[key])
             entries.setdefault(job, []).extend([row, *change] for change in shared[key])
         for job, its_entries in entries.items():
             data = encode(its_entries)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from trionet._protocol.bits import Ints
 from trionet._protocol.chunk import MOST_ROWS, NEVER
 from trionet._protocol.layout import Layout
+from trionet._publish.editions import Cutoff
 from trionet._publish.zoning import Zone, ZoneRange
 from trionet._world.frames import widened
 from trionet._world.record import Record
@@ -37,8 +38,11 @@ class Place(NamedTuple):
     zones: ZoneRange | None  # None is everywhere
     hidden_from: frozenset[int]
     owner: int | None  # the only player who sees it
+    cutoff: Cutoff | None = None  # where its entities or their ancestors are of a newer type
 
     def admits(self, player: int) -> bool:
+        if self.cutoff is not None and self.cutoff.excludes(player):
+            return False
         return player not in self.hidden_from and self.owner in (None, player)
 
     def touches(self, view: ZoneRange) -> bool:

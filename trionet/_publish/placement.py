@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from trionet._protocol.layout import ABSENT, OWN_BOXES, PARENT, Layout
+from trionet._publish.editions import Cutoff, Cutoffs, latest
 from trionet._publish.history import History
 from trionet._publish.pages import Directory, Page, Place
 from trionet._publish.zoning import BOUNDS, Zoning
@@ -21,7 +22,10 @@ class Placement:
         zoning: Zoning,
         directory: Directory,
         history: History,
+        cutoffs: Cutoffs,
     ) -> None:
+        self._cutoffs = cutoffs
+        self._past_cutoffs: dict[Record, Cutoff] = {}  # from parents within this block
         self._slots = slots
         self._zoning = zoning
         self._directory = directory
@@ -56,6 +60,7 @@ class Placement:
             self._slots.release(record)
         self._dead = [record for frame in frames for record in frame.died]
         self._zoning.begin_block()
+        self._past_cutoffs.clear()
         for frame in frames:
             for record, boxes in frame.boxes_changed:
                 to_place[record] = None
@@ -76,6 +81,8 @@ class Placement:
             # Its earlier frames may be from under a hidden parent.
             record.hidden_from |= record.page.place.hidden_from
             self._hiding[record] = None
+        if PARENT in boxes and self._cutoffs.any:
+            self._note_parent(record, frame)
         history, plains = self._history, record.past[-1][2]
         for layout in self._layouts[record.store.number]:
             if sent := [box for box in boxes if box < OWN_BOXES or box in layout.boxed]:
@@ -88,6 +95,24 @@ class Placement:
                 if page and (ABSENT in sent or sum([record.sizes[n] for n in sent]) >= BULKY_BOXES):
                     self._directory.loaded[page.number] = block
 
+    def _note_parent(self, record: Record, frame: int) -> None:
+        """No frame of a block may name a parent that an older player cannot have."""
+        parent = record.peers.get(record.boxes_at(frame)[PARENT])
+        cutoff = latest(
+            self._past_cutoffs.get(record),
+            record.page and record.page.place.cutoff,
+            self._cutoff_of(parent) if parent else None,
+        )
+        if cutoff is not None:
+            self._past_cutoffs[record], self._hiding[record] = cutoff, None
+
+    def _cutoff_of(self, record: Record) -> Cutoff | None:
+        line, by_layout = record.ancestry(), self._cutoffs.by_layout
+        return latest(
+            *[by_layout[self._layouts[one.store.number][0].index] for one in line],
+            *[self._past_cutoffs.get(one) for one in line],
+        )
+
     def _place(self, record: Record, tick: int) -> None:
         """A child is wherever its root is, and hidden from whomever its ancestors are."""
         root, hidden = record, record.hidden_from
@@ -99,10 +124,13 @@ class Placement:
         else:
             zones = record.page.place.zones  # those who saw it last are told of its end
         layouts = self._layouts[record.store.number]
-        place = Place(record.world, layouts[0], zones, hidden, None)
+        cutoff = self._cutoff_of(record) if self._cutoffs.any else None
+        place = Place(record.world, layouts[0], zones, hidden, None, cutoff)
         record.page = self._move(record, record.page, place, tick)
         if len(layouts) > 1 and record.owner is not None:
-            place = Place(record.world, layouts[1], zones, hidden, record.owner)
+            if self._cutoffs.any:
+                cutoff = latest(cutoff, self._cutoffs.by_layout[layouts[1].index])
+            place = Place(record.world, layouts[1], zones, hidden, record.owner, cutoff)
             record.owner_page = self._move(record, record.owner_page, place, tick)
 
     def _move(self, record: Record, old: Page | None, place: Place, tick: int) -> Page:

@@ -19,7 +19,7 @@ from trionet._protocol.bits import Ints
 from trionet._protocol.chunk import FOREVER, NEVER, Block
 from trionet._protocol.snapshot import PARTIAL
 from trionet._publish.blocks import Blocks
-from trionet._publish.encode import Encoded
+from trionet._publish.encode import Encoded, Encoder
 from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.pages import PAGE_WEIGHT
 from trionet._publish.subscriptions import HEAVY, IN_PIECES, ROW_SIZE, joined, unpacked
@@ -31,7 +31,9 @@ _LOAD_STEPS = np.array([HEAVY_BYTES, PAGE_WEIGHT + 1])  # to HEAVY, and to FULL
 _DEFERRAL = 4
 
 
-def fill(blocks: Blocks, block: Block, snapshots: Sequence[PlayerSnapshot]) -> None:
+def fill(
+    blocks: Blocks, block: Block, snapshots: Sequence[PlayerSnapshot], encoder: Encoder
+) -> None:
     """Give each snapshot its rows and their chunks."""
     table = blocks.subscriptions
     table.settle()
@@ -54,7 +56,7 @@ def fill(blocks: Blocks, block: Block, snapshots: Sequence[PlayerSnapshot]) -> N
     rows, chunks = rows.take(due), []
     if len(rows):
         baselines = table.acked.take(rows), table.older.take(rows)
-        encoded = blocks.encoder.encode(
+        encoded = encoder.encode(
             block, table.page.take(rows), *baselines, lean.repeat(edges[1:] - edges[:-1])
         )
         _note_sent(blocks, block, rows, encoded)

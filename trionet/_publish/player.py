@@ -51,6 +51,7 @@ class PlayerState:
         "_shown",
         "_tidy_at",
         "_world_number",
+        "edition",
         "feed",
         "followed",
         "inputs",
@@ -61,8 +62,12 @@ class PlayerState:
         "world",
     )  # fmt: skip
 
-    def __init__(self, publisher: Publishing, serial: int) -> None:
+    def __init__(
+        self, publisher: Publishing, serial: int, edition: GameSchema | None = None
+    ) -> None:
         game = self._game = publisher.schema
+        self.edition = edition or game
+        """The game as this player's client has it."""
         self._publisher = publisher
         self.serial = serial
         self.world: World | None = None
@@ -91,6 +96,7 @@ class PlayerState:
         self.world, self.inputs = world, self._new_inputs()
         self._world_number = state_of(world).number
         self._publisher.players[self] = None
+        self._note_edition()
 
     def leave(self) -> None:
         """Despawn what this player owns. It may then enter another world."""
@@ -105,9 +111,13 @@ class PlayerState:
         self._self_id = None  # in the next world, the same id is another entity
         self.feed.close(self._publisher.blocks.tick)
         del self._publisher.players[self]
+        self._note_edition()
 
-    def restart(self) -> None:
+    def restart(self, edition: GameSchema | None = None) -> None:
         """The client has lost its state: forget what it acknowledged, and its inputs."""
+        if edition not in (None, self.edition):
+            self.edition, self._shown, self._ended = edition or self._game, (), ()
+            self._note_edition()
         self.feed.close(NEVER)
         self.feed, self.inputs = self._new_feed(), self._new_inputs()
         self._home, self._self_id, self._self_id_since = None, None, NEVER
@@ -213,13 +223,27 @@ class PlayerState:
         self.stop_steering()
         self.followed, self._home = record, None
 
+    def _note_edition(self) -> None:
+        older = self._publisher.blocks.cutoffs.older_players
+        older.pop(self.serial, None)
+        if self.world is not None and self.edition is not self._game:
+            older[self.serial] = self.edition.version
+
+    def _layout_of(self, record: Record) -> Layout:
+        """As this player's client has it."""
+        layout = layout_for(record, self.serial)
+        if self.edition is self._game:
+            return layout
+        narrowings = self._publisher.blocks.encoder_for(self.edition).narrowings or {}
+        return (narrowings.get(layout.index) or narrowings[record.page.place.layout.index]).layout
+
     def _new_feed(self) -> Feed:
         blocks = self._publisher.blocks
         return Feed(blocks.directory, blocks.subscriptions, self.serial, self._game.tick_rate)
 
     def _new_inputs(self) -> InputBuffer | None:
         self._applied_before, self._missed_before = self.inputs_applied, self.inputs_missed
-        game = self._game
+        game = self.edition
         return None if game.input is None else InputBuffer(InputType(game), game.tick_rate)
 
     def _set_radius(self, radius: int | Sequence[int] | None) -> None:
@@ -300,7 +324,7 @@ class PlayerState:
             self._self_id, self._self_id_since = self_id, tick
         exact = None
         if followed is not None and self._game.step is not None and self._drives(followed):
-            exact = exact_floats(followed, layout_for(followed, self.serial))
+            exact = exact_floats(followed, self._layout_of(followed))
         report = self.inputs.take_report() if self.inputs else None
         if exact or report or self.feed.own_acked < self._self_id_since:
             return Own(self_id, exact, report).encode()
@@ -316,7 +340,10 @@ class PlayerState:
 def exact_floats(record: Record, layout: Layout) -> tuple[float, ...]:
     """As of the last frame."""
     floats: list[float] = []
-    for numeric, cells in zip(layout.schema.numerics, record.store.saved_fields, strict=True):
+    stored, sent = record.store.schema, layout.schema
+    for numeric, cells in zip(stored.numerics, record.store.saved_fields, strict=True):
+        if sent is not stored and numeric not in sent.numerics:
+            continue
         if numeric.smooth and (layout.for_owner or not numeric.private):
             struct = struct_of(numeric)
             floats += struct.unpack_from(cells, record.row * struct.size)

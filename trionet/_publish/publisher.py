@@ -73,6 +73,14 @@ class Publisher:
         Call it before the next commit. A budget of None is for nothing at all.
         """
         shares = [p.snapshot(block, budget) for p, budget in zip(players, budgets, strict=True)]
-        if wanted := [share for share in shares if share is not None]:
-            plan.fill(self.blocks, block, wanted)
+        editions, groups = [self.schema], {self.schema: shares}
+        if self.blocks.cutoffs.older_players:
+            groups = {}
+            for player, share in zip(players, shares, strict=True):
+                groups.setdefault(player.edition, []).append(share)
+            # The newest goes last, so the pages' costs that are remembered are the highest.
+            editions = sorted(groups, key=lambda edition: edition.version)
+        for edition in editions:
+            if wanted := [share for share in groups[edition] if share is not None]:
+                plan.fill(self.blocks, block, wanted, self.blocks.encoder_for(edition))
         return shares

@@ -25,10 +25,14 @@ class Mailbox:
 
     async def send(self, message: Message) -> None:
         """Queue a message, waiting while its channel is backed up."""
-        session = self._session
-        encoded = session.codec.encode(message)
+        session, codec = self._session, self._session.codec
+        encoded = codec.encode(message)
         await self._checkpoint()
-        while session.close_reason is None and not session.outbox.has_room(encoded):
+        while session.close_reason is None:
+            if session.codec is not codec:  # the peer has come back with another version
+                codec, encoded = session.codec, session.codec.encode(message)
+            if session.outbox.has_room(encoded):
+                break
             await self._wait()
         self.send_encoded(encoded)
 

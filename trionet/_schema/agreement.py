@@ -8,6 +8,7 @@ all players, so if that order differs, the server's terms tell the client which 
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from trionet._schema.outline import Outline, outlines_of, reorderable
 VERSION = 1
 """Of the outline. A server that does not know a client's goes by the parts alone."""
 
+GAME_VERSION = "version"
 LARGEST_TERMS = 11_000
 LONGEST_REFUSAL = 399
 
@@ -35,6 +37,7 @@ class GameDiffers(TrionetError):
     """The client's game is not the server's. The text says where, in under 400 bytes."""
 
     def __init__(self, where: str) -> None:
+        self.where = where
         text = f"the client's Game differs from the server's in {where}".encode(errors="replace")
         super().__init__(text[:LONGEST_REFUSAL].decode(errors="ignore"))
 
@@ -50,11 +53,22 @@ class _Prepared(NamedTuple):
 def propose(schema: GameSchema) -> tuple[dict[str, str], object]:
     """On the client: the parts that every server compares, and an outline that newer ones read."""
     ours = _prepare(schema)
-    return schema.parts, (VERSION, ours.types_hash, ours.order_hash, ours.summaries)
+    # A part, because a server that knows nothing of versions then turns the client away.
+    parts = schema.parts | ({GAME_VERSION: str(schema.version)} if schema.version > 1 else {})
+    return parts, (VERSION, ours.types_hash, ours.order_hash, ours.summaries)
+
+
+def version_in(untrusted_parts: Mapping[str, str]) -> int:
+    """On the server: the client's version of the game. Raises `MalformedError`."""
+    text = untrusted_parts.get(GAME_VERSION, "1")
+    if not re.fullmatch("[1-9][0-9]{0,9}", text):
+        raise MalformedError("a game's version is invalid")
+    return int(text)
 
 
 def answer(schema: GameSchema, parts: Mapping[str, str], untrusted_outline: object) -> object:
     """On the server: the terms for the client, or None. Raises `GameDiffers`, `MalformedError`."""
+    parts = {name: value for name, value in parts.items() if name != GAME_VERSION}
     names = [
         name for name in {**schema.parts, **parts} if schema.parts.get(name) != parts.get(name)
     ]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeFloat
 from pydantic_core import PydanticUndefined
 
 from trionet._errors import UsageError
+from trionet._schema.options import checked_version
 
 
 class _Sealed(set[str]):
@@ -27,14 +28,19 @@ class EntityBase(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, extra="forbid", validate_assignment=True)
 
     _everywhere: ClassVar[bool] = False
+    _since: ClassVar[int] = 1
 
     id: int = 0
     parent: Annotated[int | None, BeforeValidator(_id_of)] = None
 
-    def __init_subclass__(cls, *, everywhere: bool | None = None, **kwargs: Any) -> None:
+    def __init_subclass__(
+        cls, *, everywhere: bool | None = None, since: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init_subclass__(**kwargs)
         if everywhere is not None:
             cls._everywhere = everywhere
+        if since is not None:
+            cls._since = checked_version(f"{cls.__name__}: since", since)
 
     @classmethod
     def __subclasses__(cls) -> list[Any]:
@@ -65,6 +71,7 @@ class Entity(EntityBase):
     around the position: the entity is in every zone that the box touches.
 
     `class Score(Entity, everywhere=True)` is seen by every player, whatever their zones.
+    With `since=2`, it and its children are not sent to clients before version 2 of the game.
     """
 
     position: tuple[float, float, float] = (0.0, 0.0, 0.0)

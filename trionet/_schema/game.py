@@ -16,10 +16,11 @@ from trionet._schema.hashes import digest, hash_entities, hash_input, hash_messa
 from trionet._schema.input import LARGEST_INPUT, Input, InputSchema
 from trionet._schema.message import Message
 from trionet._schema.message import MessageSchema as MessageSchema
-from trionet._schema.options import Precision
+from trionet._schema.options import Precision, checked_version
 from trionet._schema.schema import Schema, first_problem
 from trionet._schema.shapes import Orders, shape_of
 from trionet._schema.signature import signature_of
+from trionet._schema.since import check_since
 from trionet._schema.tree import Type, type_of
 from trionet._schema.zones import Grid, Zones
 
@@ -42,6 +43,12 @@ class GameSchema:
     step: Callable[[Any, Any, float], object] | None
     parts: dict[str, str]
     """What the handshake compares: a short value or hash for each argument of `Game`."""
+    version: int = 1
+    oldest: int = 1
+
+    @property
+    def types(self) -> list[Type]:
+        return [schema.type for schema in (*self.entities, *self.messages, self.input) if schema]
 
     def reordered(self, orders: Orders) -> Self:
         """The same game, on a wire that numbers the members of unions and literals otherwise."""
@@ -66,6 +73,8 @@ class Game:
     - `zones`: what each player sees. Without it, everyone sees everything.
     - `step(entity, input, dt)`: moves a player's own entity for one tick, by assigning to its
       fields. The server calls it, and the client calls it too, to predict.
+    - `version`: the game's own. A server admits clients from version `oldest` to its own, or with
+      None, only its own. Mark what each version added with `Since` and the class keyword `since`.
     """
 
     def __init__(
@@ -79,7 +88,13 @@ class Game:
         precision: float = 0.001,
         zones: Zones | None = None,
         step: Callable[[Any, Any, float], object] | None = None,
+        version: int = 1,
+        oldest: int | None = None,
     ) -> None:
+        self.version = checked_version("version", version)
+        self.oldest = oldest
+        if oldest is not None and checked_version("oldest", oldest) > version:
+            raise UsageError(f"oldest={oldest} is above the Game's version, {version}")
         self.entities = _classes("entities", entities)
         self.messages = _classes("messages", messages)
         self.input = input
@@ -126,7 +141,11 @@ class Game:
             send_rate=self.send_rate,
             step=step,
             parts=parts,
+            version=version,
+            oldest=oldest or version,
         )
+        for tree in self._schema.types:
+            check_since(tree, version)
 
 
 def schema_of(game: Game) -> GameSchema:

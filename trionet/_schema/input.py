@@ -31,5 +31,5 @@ class InputSchema:
     @property
     def has_own_precision(self) -> bool:
         """Whether a field of the input itself has one, which version 0.1.0 refuses."""
-        fields = self.cls.model_fields.values()
+        fields = [part.field for part in self.type.parts if part.field]
         return any(is_option(item, Precision) for field in fields for item in field.metadata)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict
 
 from trionet._errors import UsageError
+from trionet._schema.options import checked_version
 from trionet._schema.shapes import Shape
 from trionet._schema.tree import Type
 
@@ -20,15 +21,22 @@ class Message(BaseModel):
     - `delivery="reliable"` (the default): once, in order within its `channel`.
     - `delivery="unreliable"`: at most once, in any order.
     - `delivery="latest"`: the newest of its type arrives; older ones may be skipped.
+    - `since=2`: clients before version 2 of the game are not sent it.
     """
 
     model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
 
     _delivery: ClassVar[Delivery] = "reliable"
     _channel: ClassVar[str] = "default"
+    _since: ClassVar[int] = 1
 
     def __init_subclass__(
-        cls, *, delivery: Delivery | None = None, channel: str | None = None, **kwargs: Any
+        cls,
+        *,
+        delivery: Delivery | None = None,
+        channel: str | None = None,
+        since: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init_subclass__(**kwargs)
         if delivery is not None:
@@ -40,6 +48,8 @@ class Message(BaseModel):
             if cls._delivery != "reliable":
                 raise UsageError(f"{cls.__name__}: only reliable messages have a channel")
             cls._channel = channel
+        if since is not None:
+            cls._since = checked_version(f"{cls.__name__}: since", since)
 
 
 @dataclass(frozen=True)

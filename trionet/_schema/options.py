@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from trionet._errors import UsageError
 
 FINEST, COARSEST = 1e-12, 1e6
+LAST_VERSION = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,26 @@ class Once:
     """
 
 
-OPTIONS = (Precision, OwnerOnly, Once)
+@dataclass(frozen=True)
+class Since:
+    """Marks a field as added in a version of the game: `shield: Annotated[int, Since(2)] = 0`.
+
+    Older clients are not sent it, and in what they send it has its default.
+    """
+
+    version: int
+
+    def __post_init__(self) -> None:
+        checked_version("the version in Since", self.version)
+
+
+OPTIONS = (Precision, OwnerOnly, Once, Since)
+
+
+def checked_version(what: str, version: int) -> int:
+    if type(version) is not int or not 1 <= version <= LAST_VERSION:
+        raise UsageError(f"{what} is a whole number from 1 to {LAST_VERSION:,}, not {version!r}")
+    return version
 
 
 def is_option(item: object, *options: type) -> bool:

@@ -15,6 +15,7 @@ from trionet._schema.checks import check_entity
 from trionet._schema.entity import Entity, Entity2D, EntityBase, assembler
 from trionet._schema.options import OwnerOnly, is_option
 from trionet._schema.shapes import Orders, Shape, shape_of
+from trionet._schema.since import field_since, pruned
 from trionet._schema.tree import Type, bounds_of, type_of, unaliased, unwrapped
 from trionet._schema.values import freeze
 
@@ -86,6 +87,7 @@ class Schema:
         tree, private = type_of(cls), _owner_only_fields(cls)
         check_entity(tree, private, input)
         self.cls = cls
+        self.type = tree
         self.writable = assembler(cls, sealed=False)
         self._precision = precision
         self.name = cls.__name__
@@ -122,6 +124,20 @@ class Schema:
         shapes = {field.name: shape_of(field, "entity", orders) for field in self.fields}
         twin = copy(self)
         twin.boxed = [replace(boxed, shape=shapes[boxed.name]) for boxed in self.boxed]
+        return twin
+
+    def as_of(self, version: int) -> Self:
+        """What travels to a client of that version. It is for encoding, and makes no entities."""
+        twin = copy(self)
+        kept = {f.name: pruned(f, version) for f in self.fields if field_since(f) <= version}
+        twin.type, twin.fields = pruned(self.type, version), list(kept.values())
+        twin.numerics = [numeric for numeric in self.numerics if numeric.name in kept]
+        twin.boxed = [
+            boxed if field in self.fields else replace(boxed, shape=shape_of(field, "entity"))
+            for boxed in self.boxed
+            if (field := kept.get(boxed.name))
+        ]
+        twin.public_defaults = {k: v for k, v in self.public_defaults.items() if k in kept}
         return twin
 
     def _check_built_in_fields(self, base: type[EntityBase], private: set[str]) -> None:

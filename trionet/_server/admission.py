@@ -13,11 +13,13 @@ from trionet._errors import MalformedError, Refused
 from trionet._io import Address
 from trionet._link.link import Link, ignore
 from trionet._protocol import refusals
-from trionet._protocol.cbor import decode_untrusted, encode
+from trionet._protocol.cbor import decode_untrusted
 from trionet._protocol.control import PACKED_INPUTS, ROOMS, Join, JoinExtensions, parse_join
-from trionet._schema.agreement import GameDiffers, answer
+from trionet._schema.agreement import GameDiffers
+from trionet._schema.game import GameSchema
 from trionet._server.context import ServerContext
 from trionet._server.players import Players
+from trionet._server.versions import Agreed, Versions
 
 Authenticate = Callable[[bytes], Any]
 """Takes a token and returns an identity, or an awaitable of one. Raises `Refused` to say no."""
@@ -43,11 +45,7 @@ class Admission:
         self._players = players
         self._authenticate = authenticate
         self._timeout = timeout
-        self._needs = {ROOMS: "rooms"} if players.matchmaker.types else {}
-        """The capabilities without which a client cannot play this game, and their plain names."""
-        schema = context.publisher.schema
-        if schema.input and schema.input.has_own_precision:
-            self._needs[PACKED_INPUTS] = "Precision on its input"
+        self._versions = Versions(context.publisher.schema, context.codec, context.limits)
         self._joining: dict[Link, _Joining] = {}  # oldest first
         self._changed = context.host.signal()
 
@@ -111,7 +109,7 @@ class Admission:
         try:
             join = parse_join(record)
             link.mtu.limit(join.mtu)
-            terms = self._agree(join)
+            agreed = self._agree(join)
         except MalformedError as error:
             self._refuse(link, "invalid", f"protocol error: {error}")
         except GameDiffers as error:
@@ -121,25 +119,28 @@ class Admission:
         else:
             # A resume token stands in for the game's, which may have been good for one use.
             if self._authenticate is None or (join.extensions and join.extensions.resume):
-                self._seat(link, join, terms, None)
+                self._seat(link, join, agreed, None)
             else:
                 self._joining[link].authenticating = scope = trio.CancelScope()
-                self._context.nursery.start_soon(self._ask, link, join, terms, scope)
+                self._context.nursery.start_soon(self._ask, link, join, agreed, scope)
 
-    def _agree(self, join: Join) -> bytes | None:
-        """The terms of the game, for a client that can take them."""
+    def _agree(self, join: Join) -> Agreed:
         asked: JoinExtensions = join.extensions or JoinExtensions()
-        for capability, what in self._needs.items():
+        parts = {name: value for name, value in join.parts if name != ROOMS}
+        for capability, what in self._needs(self._versions.edition_for(parts)).items():
             if capability not in asked.capabilities:
                 raise Refused(f"{refusals.TOO_OLD}: this game has {what}. Update the client")
         outline = None if asked.outline is None else decode_untrusted(asked.outline)
-        parts = {name: value for name, value in join.parts if name != ROOMS}
-        terms = answer(self._context.publisher.schema, parts, outline)
-        return None if terms is None else encode(terms)
+        return self._versions.agree(parts, outline)
 
-    async def _ask(
-        self, link: Link, join: Join, terms: bytes | None, scope: trio.CancelScope
-    ) -> None:
+    def _needs(self, schema: GameSchema) -> dict[str, str]:
+        """The capabilities without which a client cannot play its edition, in plain words too."""
+        needs = {ROOMS: "rooms"} if self._players.matchmaker.types else {}
+        if schema.input and schema.input.has_own_precision:
+            needs[PACKED_INPUTS] = "Precision on its input"
+        return needs
+
+    async def _ask(self, link: Link, join: Join, agreed: Agreed, scope: trio.CancelScope) -> None:
         assert self._authenticate is not None
         with scope:
             await self._context.host.take_turn()
@@ -156,16 +157,16 @@ class Admission:
                 self._refuse(link, "refused", "refused: the server could not check the token")
                 self._context.failures.report("authenticate")
             else:
-                self._seat(link, join, terms, identity)
+                self._seat(link, join, agreed, identity)
 
-    def _seat(self, link: Link, join: Join, terms: bytes | None, identity: Any) -> None:
+    def _seat(self, link: Link, join: Join, agreed: Agreed, identity: Any) -> None:
         if not link.open:
             return
         try:
             if join.extensions and join.extensions.list_rooms:
                 self._players.list_rooms(link)
             else:
-                self._players.admit(link, join.extensions, terms, identity)
+                self._players.admit(link, join.extensions, agreed, identity)
                 del self._joining[link]
         except Refused as refusal:
             self._refuse(link, _DROPS.get(str(refusal), "no_seat"), str(refusal))

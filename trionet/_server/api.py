@@ -36,6 +36,7 @@ from trionet._server.core import ServerCore
 from trionet._server.room import RoomTasks
 from trionet._server.room_type import RoomType
 from trionet._server.stats import ConnectionStats, RoomStats, ServerStats, path_figures
+from trionet._session.session import send_to_all
 from trionet._timing import Tick
 from trionet._world.world import World
 
@@ -235,7 +236,6 @@ class Room:
 
         One who has left is passed over, and one too far behind is disconnected.
         """
-        encoded = self._tasks.context.codec.encode(message)
         if to is None:
             sessions = [member.session for member in self._tasks.seated]
         else:
@@ -243,8 +243,7 @@ class Room:
             if not all(isinstance(c, Connection) and c.server is self._server for c in listed):
                 raise UsageError("`to` takes connections of this server")
             sessions = [conn._tasks.session for conn in dict.fromkeys(listed)]
-        for session in sessions:
-            session.send(encoded)
+        send_to_all(sessions, self._tasks.context.codec, lambda codec: codec.encode(message))
 
     def close(self, reason: str = room_tasks.CLOSED) -> None:
         """Close the connections of those still here, with this reason, and end the room."""
@@ -330,6 +329,11 @@ class Connection(AsyncIterable):
     def identity(self) -> Any:
         """What the server's `authenticate` hook returned, or None."""
         return self._tasks.identity
+
+    @property
+    def version(self) -> int:
+        """The client's `Game.version`. A restarted process may take the seat with another."""
+        return self._tasks.version
 
     @property
     def online(self) -> bool:

@@ -21,6 +21,7 @@ from trionet._server.context import ServerContext
 from trionet._server.control import Control
 from trionet._server.room import RoomTasks
 from trionet._server.timesync import TimeSync
+from trionet._server.versions import Agreed
 from trionet._session.session import Session
 
 CLOSED = "the server closed the connection"
@@ -32,14 +33,21 @@ class ConnectionTasks:
     nursery: trio.Nursery
 
     def __init__(
-        self, context: ServerContext, session: Session, serial: int, identity: Any, room: RoomTasks
+        self,
+        context: ServerContext,
+        session: Session,
+        serial: int,
+        identity: Any,
+        room: RoomTasks,
+        agreed: Agreed,
     ) -> None:
         self.context = context
         self.session = session
         self.serial = serial
         self.identity = identity
+        self.version = agreed.version
         self.room = room
-        self.player = PlayerState(context.publisher, serial)
+        self.player = PlayerState(context.publisher, serial, agreed.edition)
         self.control = Control(context.time, session, self.player, room)
         self.mailbox = Mailbox(context.host, session)
         self.time_sync = TimeSync(context.time, session)
@@ -122,7 +130,7 @@ class ConnectionTasks:
             if snapshot is self._last_snapshot:
                 link.queue_last_bodies(snapshot.bodies(link.body_room))
                 self._on_last_state_taken()
-            elif link.open:
+            elif link.open and snapshot.feed is self.player.feed:  # not a former process's
                 link.queue_bodies(snapshot.bodies(link.body_room), snapshot.defer_ack)
                 soon(link)
             del snapshot  # or it grows old enough to bring on a full garbage collection

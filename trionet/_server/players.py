@@ -31,6 +31,7 @@ from trionet._publish.player import PlayerState
 from trionet._server.connection import ConnectionTasks
 from trionet._server.context import ServerContext
 from trionet._server.matchmaking import Matchmaker
+from trionet._server.versions import Agreed
 from trionet._session.session import Session
 
 REPLACED = "replaced by a new connection from the same address"
@@ -82,17 +83,17 @@ class Players:
         return True
 
     def admit(
-        self, link: Link, asked: JoinExtensions | None, terms: bytes | None, identity: Any
+        self, link: Link, asked: JoinExtensions | None, agreed: Agreed, identity: Any
     ) -> None:
         """Seat a client and welcome it, or raise `Refused` with the whole reason."""
         for former in self._links_at(link.path.address):
             self._cut_off(former, REPLACED)
         if asked is not None and asked.resume is not None:
-            connection = self._resume(link, asked.resume)
+            connection = self._resume(link, asked.resume, agreed)
         else:
-            connection = self._seat(link, asked, identity)
+            connection = self._seat(link, asked, agreed, identity)
         self._by_link[link] = connection
-        self._welcome(connection, link, asked, terms)
+        self._welcome(connection, link, asked, agreed.terms)
 
     def list_rooms(self, link: Link) -> None:
         extensions = WelcomeExtensions(capabilities=CAPABILITIES, rooms=self.matchmaker.listing())
@@ -100,16 +101,18 @@ class Players:
         link.close("the rooms were listed")
         self._context.sender.soon(link)
 
-    def _seat(self, link: Link, asked: JoinExtensions | None, identity: Any) -> ConnectionTasks:
+    def _seat(
+        self, link: Link, asked: JoinExtensions | None, agreed: Agreed, identity: Any
+    ) -> ConnectionTasks:
         context, site = self._context, site_of(link.path.address)
         if self.is_full(link.path.address):
             raise Refused(refusals.FULL)
         if self._by_site[site] >= context.limits.address_clients:
             raise Refused(refusals.CROWDED)
         room = self.matchmaker.find(asked.room if asked else None, site)
-        session = Session(context.codec, context.limits, context.host.now, link, context.sender)
+        session = Session(agreed.codec, context.limits, context.host.now, link, context.sender)
         self._serial += 1
-        connection = ConnectionTasks(context, session, self._serial, identity, room)
+        connection = ConnectionTasks(context, session, self._serial, identity, room, agreed)
         connection.on_ended = self._on_ended
         self.admitted[connection] = _Entry(site)
         self._by_site[site] += 1
@@ -117,7 +120,7 @@ class Players:
         context.nursery.start_soon(self._run, connection)
         return connection
 
-    def _resume(self, link: Link, request: ResumeRequest) -> ConnectionTasks:
+    def _resume(self, link: Link, request: ResumeRequest, agreed: Agreed) -> ConnectionTasks:
         if (connection := self._by_token.get(request.token)) is None:
             raise Refused(refusals.NO_SEAT)
         entry, session = self.admitted[connection], connection.session
@@ -125,14 +128,18 @@ class Players:
         overtaken = request.token != entry.tokens[-1] and entry.restarted and not request.restarted
         if overtaken or (request.restarted and session.close_reason is not None):
             raise Refused(refusals.NO_SEAT)
+        if agreed.version != connection.version and not request.restarted:
+            raise Refused(refusals.NO_SEAT)
         self._cut_off(session.link, TAKEN_OVER)
         if session.ended:
             raise Refused(refusals.NO_SEAT)
         self._keep_token(connection, request.token)
-        entry.restarted = request.restarted
+        entry.restarted, connection.version = request.restarted, agreed.version
+        if agreed.codec is not session.codec:
+            session.change_codec(agreed.codec)
         session.resume(link, self._context.sender, restarted=request.restarted)
         if request.restarted:
-            connection.player.restart()
+            connection.player.restart(agreed.edition)
             connection.time_sync.restart()
             connection.control.restart()
         return connection

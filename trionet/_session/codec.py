@@ -17,7 +17,7 @@ OVERFLOW = 1
 
 
 class Encoded(NamedTuple):
-    """A message ready for any connection of its game."""
+    """A message ready for any session that has the codec which made it."""
 
     data: bytes
     kind: int
@@ -25,8 +25,19 @@ class Encoded(NamedTuple):
     stream: int
 
 
+SKIPPED = Encoded(b"", -1, "unreliable", OVERFLOW)
+"""In the place of a message whose type is newer than the peer. It is never sent."""
+
+
 class MessageCodec:
-    def __init__(self, messages: Sequence[MessageSchema], limits: Limits) -> None:
+    def __init__(
+        self,
+        messages: Sequence[MessageSchema],
+        limits: Limits,
+        newest: Sequence[MessageSchema] = (),
+    ) -> None:
+        """For an older client, `messages` are those of its edition, and `newest` the server's."""
+        self._skipped = {m.cls for m in newest} - {m.cls for m in messages}
         self._messages = messages
         self._kinds = {message.cls: kind for kind, message in enumerate(messages)}
         self._limits = limits
@@ -42,6 +53,8 @@ class MessageCodec:
         name = type(message).__name__
         kind = self._kinds.get(type(message))
         if kind is None:
+            if type(message) in self._skipped:
+                return SKIPPED
             if isinstance(message, type):
                 raise UsageError(f"send an instance of {message.__name__}, not the class")
             raise UsageError(f"{name} is not one of this Game's messages")

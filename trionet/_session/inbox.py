@@ -123,7 +123,7 @@ class Inbox:
         if not self.behind:
             self.abandon()
 
-    def resume(self, *, restarted: bool) -> None:
+    def resume(self, *, restarted: bool, codec: MessageCodec | None = None) -> None:
         if not restarted:
             for number, stream in self._streams.items():
                 self._grant(number, stream.granted)  # the last credit may have been lost
@@ -132,7 +132,7 @@ class Inbox:
         grant, capacity, self._grant, self._capacity = self._grant, self._capacity, ignore, 1 << 62
         with suppress(MalformedError):
             self.refill()
-        self._grant, self._capacity = grant, capacity
+        self._grant, self._capacity, self._codec = grant, capacity, codec or self._codec
         self._streams, self._serials = self._new_streams(), {}
 
     def _new_streams(self) -> dict[int, ReceiveStream]:

@@ -11,7 +11,7 @@ from trionet._link.carried import Contents
 from trionet._link.stats import Counters
 from trionet._link.streams import WINDOW, SendStream
 from trionet._protocol.cbor import encode
-from trionet._protocol.packets import UnorderedMessage
+from trionet._protocol.packets import UnorderedMessage, parse_unordered
 from trionet._session.codec import OVERFLOW, Encoded
 
 UNSENT_WINDOW = 64 << 10
@@ -62,6 +62,15 @@ class Outbox:
                 self._drop_unreliable()
             self._unreliable.append((now, message.data))
             self._unreliable_size += len(message.data) + UNORDERED_HEADER
+
+    def queued(self) -> list[tuple[int, bytes]]:
+        """Each message that may not have arrived, with its stream. Those of a type are in order."""
+        found = [
+            (number, parse_unordered(record)[1] if number == OVERFLOW else record)
+            for number, stream in self._streams.items()
+            for record in stream.records()
+        ]
+        return found + [(OVERFLOW, d) for _, d in (*self._unreliable, *self._latest.values())]
 
     def abandon(self) -> None:
         """Free what a connection that has ended will never send."""

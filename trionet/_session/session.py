@@ -7,17 +7,17 @@ ended      nothing more travels; what has arrived can still be read
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Protocol
 
-from trionet._errors import MalformedError
+from trionet._errors import MalformedError, UsageError
 from trionet._link.carried import Contents
 from trionet._link.limits import Limits
 from trionet._link.link import Link, ignore
 from trionet._link.stats import Counters, Stats
 from trionet._protocol.packets import Credit, Segment, UnorderedMessage, clip_reason
 from trionet._schema.message import Message
-from trionet._session.codec import Encoded, MessageCodec
+from trionet._session.codec import SKIPPED, Encoded, MessageCodec
 from trionet._session.inbox import Inbox
 from trionet._session.outbox import Outbox
 
@@ -94,6 +94,20 @@ class Session:
             link.close(self.close_reason)
         self.on_status()
 
+    def change_codec(self, codec: MessageCodec) -> None:
+        """Call it before `resume`, for a peer that has restarted with another version."""
+        former, self.codec = self.codec, codec
+        queued, self.outbox = self.outbox.queued(), Outbox(codec.stream_count, self.counters)
+        self.inbox.resume(restarted=True, codec=codec)
+        for stream, data in queued:
+            try:
+                message = codec.encode(former.decode_untrusted(data, stream))
+            except (MalformedError, UsageError):  # the new defaults break a rule or a limit
+                self.counters.drops["unsent"] += 1
+            else:
+                if message is not SKIPPED:
+                    self.outbox.add(message, self._now())
+
     def flush(self) -> None:
         """Have the link send what is waiting."""
         if self.link.ending is None:
@@ -118,6 +132,8 @@ class Session:
         """Queue a message, or cut off a peer that is too far behind. False if it was not taken."""
         if self.close_reason is not None:
             return False
+        if message is SKIPPED:
+            return True
         if message.delivery == "reliable" and self.outbox.unacked(message.stream) > self._backlog:
             self.abort(TOO_FAR_BEHIND)
             return False
@@ -251,3 +267,14 @@ class Session:
     @property
     def stats(self) -> Stats:
         return self.link.stats(self.all_counters)
+
+
+def send_to_all(
+    sessions: Iterable[Session], newest: MessageCodec, encode: Callable[[MessageCodec], Encoded]
+) -> None:
+    """Encodes once for each codec in use. A message that cannot be sent raises before any goes."""
+    encoded = {newest: encode(newest)}
+    for session in sessions:
+        if session.codec not in encoded:
+            encoded[session.codec] = encode(session.codec)
+        session.send(encoded[session.codec])

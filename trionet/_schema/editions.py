@@ -1,0 +1,55 @@
+"""A game as its older clients declare it.
+
+An *edition* is the game without the types and fields that are newer than some version. It has the
+hashes and the wire of a program that simply lacks them, so that program needs to know nothing of
+versions. Versions that added nothing share the edition before them.
+"""
+
+from bisect import bisect_right
+from dataclasses import replace
+
+from trionet._schema.game import GameSchema
+from trionet._schema.hashes import hash_entities, hash_input, hash_messages
+from trionet._schema.shapes import shape_of
+from trionet._schema.since import pruned, type_since, versions_in
+
+
+class Editions:
+    """Each is made when first asked for. There are no more than the game has `Since`s."""
+
+    def __init__(self, game: GameSchema) -> None:
+        self.newest = game
+        self._firsts = sorted({1, *versions_in(game.types)})
+        self._made = {self._firsts[-1]: game}
+
+    def of(self, version: int) -> GameSchema:
+        first = self._firsts[bisect_right(self._firsts, version) - 1]
+        if first not in self._made:
+            self._made[first] = _edition(self.newest, first)
+        return self._made[first]
+
+
+def _edition(game: GameSchema, version: int) -> GameSchema:
+    entities = tuple(e.as_of(version) for e in game.entities if type_since(e.cls) <= version)
+    messages = tuple(
+        replace(m, type=(tree := pruned(m.type, version)), shape=shape_of(tree, "message"))
+        for m in game.messages
+        if type_since(m.cls) <= version
+    )
+    if input := game.input:
+        input = replace(
+            input, type=(tree := pruned(input.type, version)), shape=shape_of(tree, "input")
+        )
+    hashes = {
+        "entities": hash_entities(entities),
+        "messages": hash_messages(messages),
+        "input": hash_input(input),
+    }
+    return replace(
+        game,
+        entities=entities,
+        messages=messages,
+        input=input,
+        version=version,
+        parts=game.parts | hashes,
+    )
