@@ -158,6 +158,33 @@ async def test_a_longer_route_is_met_within_a_round_trip_or_so(autojump_clock, d
         assert idle <= max(0, (delay - 0.25) / DT)
 
 
+async def test_a_thin_downlink_costs_no_inputs(autojump_clock):
+    async with playing(Link(delay=0.02)) as play:
+        await ticks_for(play.client, 1, lambda tick: play.client.submit(weave(tick)))
+        play.phone.impair(up=Link(delay=0.02), down=Link(delay=0.02, bandwidth=8_000))
+        before, start = play.client.stats.datagrams_sent, max(play.applied)
+        await ticks_for(play.client, 8, lambda tick: play.client.submit(weave(tick)))
+        assert play.client.stats.rtt > 0.4
+        assert play.client.stats.datagrams_sent - before >= max(play.applied) - start
+
+
+async def test_an_uplink_too_thin_for_every_input_still_carries_presses(autojump_clock):
+    async with playing(Link(delay=0.02)) as play:
+        play.phone.impair(up=Link(delay=0.02, bandwidth=24_000), down=Link(delay=0.02))
+        await play.client.clock.sleep(10)
+        before, presses = play.client.stats.datagrams_sent, []
+
+        def press(tick):
+            play.client.submit(Keys(jump=(jump := tick.number % 45 == 0)))
+            presses.extend([tick.number] * jump)
+
+        await ticks_for(play.client, 6, press)
+        assert play.client.stats.datagrams_sent - before < 6 * 50
+        await play.client.clock.sleep(2)
+        # The queue that finding the rate builds now and then may make one too late.
+        assert len(presses) - sum(keys.jump for keys in play.applied.values()) <= 1 < len(presses)
+
+
 async def test_a_shorter_route_brings_the_lead_down_and_misses_nothing(autojump_clock):
     async with playing(Link(delay=0.2)) as play:
         await play.client.clock.sleep(2)

@@ -34,10 +34,11 @@ from trionet._schema.agreement import adopt
 from trionet._schema.game import GameSchema
 from trionet._schema.input import Input
 from trionet._session.codec import MessageCodec
-from trionet._session.session import Session
+from trionet._session.session import OFFLINE_AFTER, Session
 from trionet._timing import Tick, Timing
 
 REDIAL_PAUSE = 0.25
+SYNC_TIMEOUTS = 3
 _FINAL = ("no_seat", "wrong_key", "game_differs", "version", "protocol_error")
 
 
@@ -92,10 +93,15 @@ class ClientCore:
         )
         nursery.start_soon(self.time.run)
         nursery.start_soon(self._rejoin)
-        deadline = self.host.now() + timeout
+        began = self.host.now()
         while not self.time.sync.synced and not session.ended:
+            # A thin path is slow to sync, so the wait goes on while the server is being heard.
+            deadline = began + timeout
+            if self.host.now() >= deadline and session.online:
+                deadline = min(self.host.now() + OFFLINE_AFTER, began + SYNC_TIMEOUTS * timeout)
             if self.host.now() >= deadline:
-                raise ConnectError(f"its clock could not be read in {timeout:g} s", code="timeout")
+                waited = round(self.host.now() - began, 1)
+                raise ConnectError(f"its clock could not be read in {waited:g} s", code="timeout")
             await self.time.synced.wait(deadline)
         if session.ended and not session.graceful:
             raise ConnectError(session.close_reason)
@@ -152,7 +158,9 @@ class ClientCore:
             if self._clock_steps != sync.steps:
                 self._clock_steps = sync.steps
                 self.state.start(sync.rtt / 2)
-            return self.state.begin_tick(local, now, self.session.link.last_heard)
+            link = self.session.link
+            self.state.on_path(link.congested, link.loss)
+            return self.state.begin_tick(local, now, link.last_heard)
 
     def finish(self) -> None:
         with self.lock:
@@ -166,7 +174,8 @@ class ClientCore:
 
     def _send_input(self, body: bytes | None) -> None:
         if body is not None:
-            self.host.call_in_loop(partial(self.session.send_input, body))
+            skippable = self.state.input_skippable
+            self.host.call_in_loop(partial(self.session.send_input, body, skippable))
 
     # Rooms, and coming back
 

@@ -262,6 +262,17 @@ class Link:
         allowed = pacer.state_allowance(now, interval)
         return None if allowed is None else int(allowed * (size - BODY_OVERHEAD) / size)
 
+    @property
+    def congested(self) -> bool:
+        return self._writer.rate.thin or self._writer.rate.backlogged
+
+    @property
+    def loss(self) -> float:
+        return self._recovery.loss
+
+    def admit_input(self, now: float, skippable: bool) -> bool:
+        return self._writer.pacer.admit_input(self._time.read(now), skippable)
+
     def queue_bodies(self, bodies: Bodies, defer_ack: bool = False) -> None:
         """State or input. With `defer_ack`, a lone body's ack may wait for the next one's."""
         self._bodies += bodies
@@ -418,7 +429,7 @@ class Link:
         return Stats(
             rtt=self.rtt.smoothed,
             jitter=self.rtt.jitter,
-            loss=self._recovery.loss,
+            loss=self.loss,
             bandwidth=self._writer.rate.value * 8,
             mtu=self.mtu.size,
             **counters.as_fields(),

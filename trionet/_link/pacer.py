@@ -82,11 +82,11 @@ class Pacer:
             self._overdraft = -self.state
         return 0 if -self.state <= self._overdraft else None
 
-    def admit_input(self, now: float) -> bool:
+    def admit_input(self, now: float, skippable: bool) -> bool:
         """Whether an input may go. Each repeats the last few, so a thin path can skip some."""
         self._interval = INPUT_BURST
         self.fill(now)
-        if self.state <= 0 and not self._rate.thin and not self._rate.backlogged:
+        if self.state <= 0 and not skippable:
             self.overhead -= self.state  # it goes regardless, so messages must make way
             self.state = 0.0
             return True

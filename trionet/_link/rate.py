@@ -162,7 +162,7 @@ class Rate:
                 if not self._cuts:
                     self._capacity_before_cuts = delivered
                 self._cuts += 1
-                if queue > DEEP_QUEUE:
+                if queue > DEEP_QUEUE + self._rtt.serialization:
                     self._cut(delivery, 0.6)
                 else:
                     self._cut(delivered, 0.8)

@@ -1,6 +1,6 @@
 """The sending half of a link: decides what goes in each datagram, and seals it.
 
-State and acks go out when asked. Messages wait for the rate, and a thin path skips input and time.
+State and acks go out when asked. Messages wait for the rate, and a thin path skips time frames.
 """
 
 import math
@@ -93,8 +93,6 @@ class Writer:
 
     def write_body(self, now: float, body: bytes, receipt: object, defer_ack: bool) -> None:
         """With `defer_ack`, and no strain on the path, the next body's ack may cover this one."""
-        if self._body_purpose != STATE and not self.pacer.admit_input(now):
-            return
         if self.credits or (self.messages_waiting and self._may_send(now)):
             self._write_messages(now, body, receipt, self.messages_waiting and self._may_send(now))
             return

@@ -38,6 +38,8 @@ class ClientInputs:
         self.lead = Lead(game.tick_rate, game.send_rate, 0.0)
         self.predictor = game.step and Predictor(game.step, self._kind, game.tick_rate)
         self.predict = predict
+        self.skippable = False
+        """Whether the last body may be left unsent. One with an action never may."""
         self._open: Tick | None = None  # the tick that awaits its input
         self.reset()
 
@@ -81,6 +83,7 @@ class ClientInputs:
         if self._waiting:
             input = self._completed(input, self._kind.repeated(self._waiting[0].input))
         self._held = self._kind.repeated(input)
+        self.skippable = self.lead.choked and input == self._held
         plain, input = self._kind.as_sent(input)
         if self.predictor is not None:
             if not self.predict:

@@ -163,6 +163,14 @@ class ClientState:
 
     # Figures
 
+    def on_path(self, congested: bool, loss: float) -> None:
+        if self._inputs:
+            self._inputs.lead.on_path(congested, loss)
+
+    @property
+    def input_skippable(self) -> bool:
+        return self._inputs is not None and self._inputs.skippable
+
     @property
     def input_lead(self) -> float:
         """Seconds by which ticks run ahead of the server's."""

@@ -120,9 +120,9 @@ class Session:
             self.link.write_time(frame, self._now())
             self._sender.flush((self.link,))
 
-    def send_input(self, body: bytes) -> None:
+    def send_input(self, body: bytes, skippable: bool = False) -> None:
         """At once, with any ack and messages that are waiting."""
-        if self.link.open:
+        if self.link.open and self.link.admit_input(self._now(), skippable):
             self.link.queue_bodies([(body, None)])
             self._sender.flush((self.link,))
 
