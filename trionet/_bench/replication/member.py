@@ -22,7 +22,6 @@ from trionet._link.noise import Initiator, Keys
 from trionet._schema.game import schema_of
 
 HELLO, COOKIE, REPLY, REFUSAL, TO_SERVER, TO_CLIENT = range(6)
-PARTIAL = 8
 PROBE_INTERVAL = trionet.Timing().probe_interval
 RETRY = 0.5
 INPUT_MARGIN = 0.1
@@ -52,7 +51,7 @@ class Member:
     ) -> None:
         self.serial = 0
         self.blocks: list[tuple[int, int]] = []
-        """The tick of each block that the server sent, and its frames unless it was partial."""
+        """The tick of each block that the server sent, and its frames."""
         self.bodies: list[bytes] | None = None
         """Set it to a list to keep all state, and with it `sizes`."""
         self.sizes: list[tuple[int, int]] = []
@@ -61,7 +60,8 @@ class Member:
         self._rtt, self._random = case.rtt(number), random.Random(number)
         self._noise, self._cookie = Initiator(os.urandom(32)), b""
         self._keys: Keys | None = None
-        self._join = dumps([str(number).encode(), parts, 1200, None])
+        extensions = {"capabilities": ["rooms"], "room": {"type": "arena"}} if case.rooms else None
+        self._join = dumps([str(number).encode(), parts, 1200, extensions])
         self._connection = self._sent = self._probes = self._missing = 0
         self._largest = self._tick = -1
         self._arrived, self._owes_ack = 0.0, False
@@ -139,7 +139,7 @@ class Member:
         if tick > self._tick:
             frames = body[0] & 3 or _varint(body, after)[0] + 1
             self._tick = tick
-            self.blocks.append((tick, 0 if body[0] & PARTIAL else frames))
+            self.blocks.append((tick, frames))
 
     def _send_input(self, tick: int) -> None:
         angle, inputs = tick // 20, self._inputs  # a stick that moves three times a second

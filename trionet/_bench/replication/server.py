@@ -41,7 +41,7 @@ class Arena:
         if self.case.crowded:
             conn.watch((self.case.size / 2, 0, self.case.size / 2))
         else:
-            conn.follow(self.bodies[conn.identity // max(self.case.rooms, 1)])
+            conn.follow(self.bodies[conn.identity % len(self.bodies)])
         for row in self.case.hidden_from(conn.identity):
             conn.hide(self.bodies[row])
         async for _ in conn:
@@ -79,22 +79,18 @@ async def _serve(
     arenas: list[Arena] = []
     players: list[trionet.Connection] = []
 
-    async def play(conn: trionet.Connection) -> None:
+    async def play(conn: Any) -> None:
         players.append(conn)
-        await arenas[conn.identity % len(arenas)].play(conn)
-
-    async def send_to_room(conn: Any) -> None:
-        conn.move(arenas[conn.identity % len(arenas)].place)
-        await trio.sleep_forever()
+        await next(a for a in arenas if not case.rooms or a.place is conn.room).play(conn)
 
     options: dict[str, Any] = {"port": 0, "authenticate": int, "bandwidth": case.bandwidth}
     options |= {"limits": trionet.Limits(address_handshake_rate=1000), "timeout": 5}
     if case.rooms:
-        options["rooms"] = [vars(trionet)["RoomType"]("arena", play)]
-    handler = send_to_room if case.rooms else play
+        seats = case.clients // case.rooms
+        options["rooms"] = [vars(trionet)["RoomType"]("arena", play, capacity=seats)]
     server: Any
     async with (
-        trionet.serve(case.game(), handler, **options) as server,
+        trionet.serve(case.game(), play, **options) as server,
         trio.open_nursery() as nursery,
     ):
         for place in [await server.create_room("arena") for _ in range(case.rooms)] or [server]:
