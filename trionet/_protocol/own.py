@@ -38,10 +38,14 @@ def shortest(plain: Any) -> Any:
     return list(map(shortest, plain)) if type(plain) in (list, tuple) else plain
 
 
+def float_count(layout: Layout) -> int:
+    return sum(column.smooth for column in layout.columns)
+
+
 def with_exact_floats(
     values: dict[str, Any], layout: Layout, floats: tuple[float, ...]
 ) -> dict[str, Any]:
-    if len(floats) != sum(column.smooth for column in layout.columns):
+    if len(floats) != float_count(layout):
         raise MalformedError("an entity's exact state has the wrong length")
     values, first = values.copy(), 0
     for numeric, _ in layout.fields:

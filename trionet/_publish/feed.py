@@ -110,6 +110,13 @@ class Feed:
         else:
             token.lost()
 
+    def abandon_transfers(self, page: Page) -> None:
+        """Send no piece again that may hold this page. What they held is encoded afresh."""
+        if (row := self._row_of.get(page)) is not None:
+            for transfer in [t for t in self.transfers.open if row in unpacked(t.receipt[3])]:
+                self.transfers.open.remove(transfer)
+                self.lost(transfer.receipt)
+
     def _drop(self, pages: list[Page], tick: int) -> None:
         for page in pages:
             self.subscriptions.close(row := self._row_of.pop(page))

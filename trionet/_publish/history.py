@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from trionet._protocol.bits import Ints
 from trionet._protocol.chunk import FOREVER, NEVER
+from trionet._protocol.layout import OWNER
 from trionet._schema.schema import MOST_COLUMNS, Schema
 from trionet._world.frames import Frame, FrameBuilder, widened
 
@@ -96,7 +97,10 @@ class History:
         self._always_zero = ~self.ever_changed.take(columns)
 
     def _stack(self, frames: Sequence[Frame]) -> None:
-        """Before its spawn, an entity holds its first values, which cost least to send."""
+        """Before its spawn, an entity holds its first values, which cost least to send.
+
+        Before a handover, so do its owner-only fields: the new owner must not learn the old ones.
+        """
         self.frames = np.empty((len(frames), len(frames[-1].numbers)), np.int64)
         for index, frame in enumerate(frames):
             self.frames[index, : len(frame.numbers)] = frame.numbers
@@ -106,6 +110,15 @@ class History:
                     record.place + column
                     for record in frame.born
                     for column in range(len(self._private[record.store.number]))
+                ]
+                self.frames[:index, places] = frame.numbers.take(places)
+            if index and self._has_secrets and frame.boxes_changed:
+                places = [
+                    record.place + column
+                    for record, boxes in frame.boxes_changed
+                    if OWNER in boxes
+                    for column, private in enumerate(self._private[record.store.number])
+                    if private
                 ]
                 self.frames[:index, places] = frame.numbers.take(places)
 

@@ -155,9 +155,10 @@ class Directory:
 
 
 def layout_for(record: Record, player: int) -> Layout:
-    """How this player gets the entity, once it is in a page."""
-    page: Page = (player == record.owner and record.owner_page) or record.page
-    return page.place.layout
+    """How this player gets the entity in the newest block. It must be in a page."""
+    page: Page | None = record.owner_page
+    layout: Layout = (page if page and page.place.owner == player else record.page).place.layout
+    return layout
 
 
 def weight_of(record: Record, layout: Layout) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from trionet._protocol.layout import ABSENT, OWN_BOXES, PARENT, Layout
+from trionet._protocol.layout import ABSENT, OWN_BOXES, OWNER, PARENT, Layout
 from trionet._publish.editions import Cutoff, Cutoffs, latest
 from trionet._publish.history import History
 from trionet._publish.pages import Directory, Page, Place
@@ -65,6 +65,8 @@ class Placement:
             for record, boxes in frame.boxes_changed:
                 to_place[record] = None
                 self._note_boxes(record, boxes, frame.tick, tick)
+                if OWNER in boxes and ABSENT not in boxes:
+                    self._note_handover(record, frames[0].tick, frame.tick, tick)
         for record in self._zoning.update(self._history.touched[::2] == tick):
             to_place[record] = None
         for record in [record for record in to_place if record.children]:
@@ -113,6 +115,14 @@ class Placement:
             *[self._past_cutoffs.get(one) for one in line],
         )
 
+    def _note_handover(self, record: Record, first: int, frame: int, block: int) -> None:
+        """The new owner's page has the whole block, but must show nothing of the former's time."""
+        everyone, owner = self._layouts[record.store.number]
+        if first < frame:
+            record.backdate([box for box in owner.boxed if box not in everyone.boxed], first, frame)
+        if record.page is not None:  # to the former owner, it has moved here from its own page
+            self._directory.entered[record.page.number] = block
+
     def _place(self, record: Record, tick: int) -> None:
         """A child is wherever its root is, and hidden from whomever its ancestors are."""
         root, hidden = record, record.hidden_from
@@ -126,12 +136,18 @@ class Placement:
         layouts = self._layouts[record.store.number]
         cutoff = self._cutoff_of(record) if self._cutoffs.any else None
         place = Place(record.world, layouts[0], zones, hidden, None, cutoff)
-        record.page = self._move(record, record.page, place, tick)
-        if len(layouts) > 1 and record.owner is not None:
+        known, record.page = record.page is not None, self._move(record, record.page, place, tick)
+        if len(layouts) > 1 and (owner := record.framed_owner) is not None:
             if self._cutoffs.any:
                 cutoff = latest(cutoff, self._cutoffs.by_layout[layouts[1].index])
-            place = Place(record.world, layouts[1], zones, hidden, record.owner, cutoff)
-            record.owner_page = self._move(record, record.owner_page, place, tick)
+            place = Place(record.world, layouts[1], zones, hidden, owner, cutoff)
+            old = record.owner_page
+            record.owner_page = self._move(record, old, place, tick)
+            if known and old is None:  # to its owner, it has moved here from everyone's page
+                self._directory.entered[record.owner_page.number] = tick
+        elif record.owner_page is not None:
+            self._leave(record, record.owner_page, tick)
+            record.owner_page = None
 
     def _move(self, record: Record, old: Page | None, place: Place, tick: int) -> Page:
         if old is not None:

@@ -1,13 +1,13 @@
 """One player as the server's world knows it: what it follows, sees, owns and presses."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
 from trionet._protocol.chunk import NEVER, Block
 from trionet._protocol.input_type import InputType
-from trionet._protocol.layout import Layout
+from trionet._protocol.layout import OWNER, Layout
 from trionet._protocol.own import Own, shortest
 from trionet._publish.blocks import Blocks
 from trionet._publish.feed import Feed, PlayerSnapshot, Token
@@ -37,29 +37,10 @@ class Publishing(Protocol):
 
 class PlayerState:
     __slots__ = (
-        "_ack_delay",
-        "_applied_before",
-        "_changed_zones",
-        "_ended",
-        "_game",
-        "_hidden",
-        "_home",
-        "_missed_before",
-        "_publisher",
-        "_self_id",
-        "_self_id_since",
-        "_shown",
-        "_tidy_at",
-        "_world_number",
-        "edition",
-        "feed",
-        "followed",
-        "inputs",
-        "interest",
-        "patience",
-        "position",
-        "serial",
-        "world",
+        "_ack_delay", "_applied_before", "_changed_zones", "_ended", "_game", "_has_looked",
+        "_hidden", "_home", "_missed_before", "_publisher", "_self_id", "_self_id_since", "_shown",
+        "_steer", "_steering", "_tidy_at", "_world_number", "edition", "feed", "followed", "inputs",
+        "interest", "on_relayout", "patience", "position", "public", "serial", "world",
     )  # fmt: skip
 
     def __init__(
@@ -70,6 +51,9 @@ class PlayerState:
         """The game as this player's client has it."""
         self._publisher = publisher
         self.serial = serial
+        self.public: Any = None
+        self.on_relayout: Callable[[str], object] | None = None
+        """Called before the client is sent an id in a new layout, with the cause in words."""
         self.world: World | None = None
         self.patience = 0.2
         """Seconds after which a datagram with no ack is probably lost. The link's to set."""
@@ -88,6 +72,9 @@ class PlayerState:
         self._changed_zones = publisher.blocks.directory.changed_zones
         self._hidden: dict[int, Record] = {}
         self._tidy_at = _TIDY_FROM
+        self._steer: bool | None = None  # as the game asked, for `followed`
+        self._has_looked = False  # whether the client can have been sent any entity
+        self._steering = False  # as its own section last said
         self._self_id: int | None = None
         self._self_id_since = NEVER
 
@@ -95,15 +82,16 @@ class PlayerState:
         self.leave()
         self.world, self.inputs = world, self._new_inputs()
         self._world_number = state_of(world).number
+        state_of(world).players[self.serial] = self
         self._publisher.players[self] = None
         self._note_edition()
 
     def leave(self) -> None:
-        """Despawn what this player owns. It may then enter another world."""
+        """Give up what this player owns. It may then enter another world."""
         if self.world is None:
             return
         self._follow(None)
-        state_of(self.world).despawn_all_of(self.serial)
+        state_of(self.world).remove_player(self.serial)
         for record in list(self._hidden.values()):
             self._set_hidden(record, False)
         self.world = self.position = None
@@ -142,10 +130,31 @@ class PlayerState:
     def inputs_missed(self) -> int:
         return self._missed_before + (self.inputs.missed if self.inputs else 0)
 
-    def spawn(self, entity: E) -> E:
+    def spawn(self, entity: E, *, keep: bool = False) -> E:
         if self.world is None:
             raise UsageError("this connection has ended, so it cannot own an entity")
-        return state_of(self.world).spawn(entity, self.serial)
+        return state_of(self.world).spawn(entity, self.serial, keep=keep)
+
+    def on_gained(self, record: Record) -> None:
+        if record is self.followed and self._steer is not False:
+            self.stop_steering()
+            record.drivers += (self.serial,)
+        self._note_handover(record)
+
+    def on_lost(self, record: Record) -> None:
+        if record is self.followed:
+            self.stop_steering()
+        if record.owner_page is not None:
+            self.feed.abandon_transfers(record.owner_page)
+        self._note_handover(record)
+
+    def expect_relayout(self, cause: str) -> None:
+        if self._has_looked and self.on_relayout is not None:
+            self.on_relayout(cause)
+
+    def _note_handover(self, record: Record) -> None:
+        if record.past and record.store.schema.public_defaults:
+            self.expect_relayout("entities that change owner")
 
     def follow(
         self,
@@ -162,6 +171,7 @@ class PlayerState:
             raise UsageError(f"cannot follow {record.name}: the zones are {game.grid.axes}D")
         self._set_radius(radius)
         self._follow(record)
+        self._steer = steer
         if owns if steer is None else steer:
             record.drivers += (self.serial,)
         if steer and not owns and schema.public_defaults:
@@ -286,6 +296,7 @@ class PlayerState:
                 followed = None
         view = None
         if self.position is not None:
+            self._has_looked = True
             view = self.interest.view(self.position, block.tick / self._game.tick_rate)
         if followed is not None and self.interest.holds_until == math.inf:
             zones = followed.page.place.zones
@@ -318,13 +329,18 @@ class PlayerState:
         drivers = record.drivers
         return len(drivers) > 0 and drivers[-1] == self.serial
 
+    def _predicts(self, record: Record) -> bool:
+        """Not on a handover since the cut: this block lacks the owner's fields to predict from."""
+        return self._drives(record) and record.boxes[OWNER] == record.framed_owner
+
     def _own(self, followed: Record | None, tick: int) -> bytes | None:
         self_id = followed.id if followed else None
-        if self_id != self._self_id:
-            self._self_id, self._self_id_since = self_id, tick
         exact = None
-        if followed is not None and self._game.step is not None and self._drives(followed):
+        if followed is not None and self._game.step is not None and self._predicts(followed):
             exact = exact_floats(followed, self._layout_of(followed))
+        if self_id != self._self_id or (self._steering and not exact):
+            self._self_id, self._self_id_since = self_id, tick
+        self._steering = bool(exact)
         report = self.inputs.take_report() if self.inputs else None
         if exact or report or self.feed.own_acked < self._self_id_since:
             return Own(self_id, exact, report).encode()

@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from trionet._protocol.layout import ABSENT, PARENT, is_jump
+from trionet._protocol.layout import ABSENT, PARENT, Layout, is_jump
 from trionet._publish.blocks import Blocks
 from trionet._publish.pages import layout_for, zone_keys
 from trionet._publish.zoning import ZoneRange
@@ -68,14 +68,16 @@ class PastWorld(Mapping[int, Any]):
 
     def __getitem__(self, entity_id: int) -> Any:
         record = self._records[entity_id]
-        layout = layout_for(record, self._player)
+        first, last = self._frames[0], self._frames[-1]
+        boxes, later = record.boxes_at(first.tick), record.boxes_at(last.tick)
+        layout: Layout = record.page.place.layout
+        if self._player == record.owner == record.framed_owner and record.owned_since <= first.tick:
+            layout = layout_for(record, self._player)
 
         def values(frame: Frame, boxes: tuple[Any, ...]) -> dict[str, Any]:
             row = frame.numbers[record.place :].take(layout.source_columns)
             return layout.values(entity_id, tuple(row.tolist()), boxes)
 
-        first, last = self._frames[0], self._frames[-1]
-        boxes, later = record.boxes_at(first.tick), record.boxes_at(last.tick)
         result = values(first, boxes)
         if first.tick < self._tick < last.tick and not (later[ABSENT] or is_jump(boxes, later)):
             share = (self._tick - first.tick) / (last.tick - first.tick)

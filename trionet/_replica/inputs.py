@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from trionet._protocol.input_type import InputType
 from trionet._protocol.inputs import InputSender
 from trionet._protocol.layout import TELEPORTS
-from trionet._protocol.own import Own, with_exact_floats
+from trionet._protocol.own import Own, float_count, with_exact_floats
 from trionet._replica.lead import Lead
 from trionet._replica.prediction import Predictor
 from trionet._replica.track import Track, without_orphans
@@ -51,7 +51,7 @@ class ClientInputs:
         self._waiting: deque[_Submitted] = deque()  # for the next ticks, one each
         self._held = self._kind.default  # for a tick that is given none
         self._unmatched: tuple[int, Own] | None = None  # its entity's page is yet to arrive
-        self._matched = -1
+        self._matched = self._waiting_since = -1
         self._predicted: set[int] = set()  # entities in view that have been drawn ahead
 
     def begin(self, tick: Tick, due: float) -> None:
@@ -102,6 +102,8 @@ class ClientInputs:
             self.lead.report(own.report[1], own.report[0] / 1000)
         if self.predictor is None:
             return
+        if self._unmatched is None:
+            self._waiting_since = tick
         self._unmatched = (tick, own) if self.predict and own.exact else None
         if self._unmatched is None or own.entity_id != self.predictor.entity_id:
             self.predictor.stop()
@@ -115,7 +117,13 @@ class ClientInputs:
         track = self._tracks.get(own.entity_id or 0)
         if track is None or (state := track.at(tick)) is None:
             return
-        if state.until >= tick or tick - self._matched > self._stale_ticks:
+        since = self._matched
+        if track.layout.schema.public_defaults:  # it may have changed hands, unknown to the track
+            if len(own.exact) != float_count(track.layout):
+                return
+            if not track.layout.for_owner:
+                since = max(since, self._waiting_since)
+        if state.until >= tick or tick - since > self._stale_ticks:
             self._unmatched, self._matched = None, tick
             values = with_exact_floats(track.values(state), track.layout, own.exact)
             self.predictor.confirm(tick, track.layout, values, state.boxes[TELEPORTS] or 0)

@@ -34,6 +34,8 @@ cdef class Replica:
     @cython.locals(track=Track)
     cdef _note_strays(self, PageCopy page, Version last, set ids, list ticks)
 
+    cdef _stray(self, Track track, list ticks)
+
     @cython.locals(page=PageCopy, parts=set)
     cdef _count_part(self, header)
 

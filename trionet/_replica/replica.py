@@ -6,6 +6,7 @@ Rules:
 - When every part of a block has arrived, the pages that it left out are known to be unchanged.
 - An entity that leaves a page may have moved to another whose chunk was lost. It stays until a
   whole block, or the server's `settled` tick, shows that it is in none, or for `STRAY_SECONDS`.
+- To its new owner and its former one, a handover is such a move, to a page of the other layout.
 """
 
 from collections import deque
@@ -159,17 +160,22 @@ class Replica:
         first_tick, owner_box = ticks[0], None if layout.for_owner else self._player
         for row, place in enumerate(section.places):
             entity_id, boxes = version.ids[place], version.boxes[place]
-            if owner_box is not None and boxes[OWNER] == owner_box:
-                continue  # the owner has a fuller copy in a page of its own
             track = self.tracks.get(entity_id)
+            if owner_box is not None and boxes[OWNER] == owner_box:
+                if track is not None and track.page is page:
+                    self._stray(track, ticks)
+                continue  # the owner has a fuller copy in a page of its own
+            if track is not None and track.known() >= first_tick:
+                continue  # another page has brought newer word of it
+            changes = chunk.boxes.get(place)
             if track is None:
                 track = Track(entity_id, layout)
             elif track.layout is not layout:
-                raise MalformedError("an entity changed its type")
-            elif track.known() >= first_tick:
-                continue  # another page has brought newer word of it
+                if track.layout.schema is not layout.schema:
+                    raise MalformedError("an entity changed its type")
+                first = boxes if changes is None or changes[0][ABSENT] else changes[0]
+                track.relayout(layout, section.rows.row(row), first)
             track.forget(self._horizon)
-            changes = chunk.boxes.get(place)
             for frame, tick in enumerate(ticks):
                 then = boxes if changes is None else changes[frame]
                 track.append(tick, section.rows, frame * count + row, then)
@@ -184,10 +190,13 @@ class Replica:
         for entity_id in last.ids:
             track = self.tracks.get(entity_id)
             if entity_id not in ids and track is not None and track.page is page:
-                track.known()
-                track.page = None
-                if track.present:
-                    self._strays[entity_id] = _Stray(ticks[0], ticks[-1], self._blocks_heard)
+                self._stray(track, ticks)
+
+    def _stray(self, track: Track, ticks: list[int]) -> None:
+        track.known()
+        track.page = None
+        if track.present:
+            self._strays[track.id] = _Stray(ticks[0], ticks[-1], self._blocks_heard)
 
     def _count_part(self, header: snapshot.Header) -> None:
         tick, settled = header.ticks[-1], header.settled - SETTLE_SECONDS * self._rate

@@ -1,5 +1,6 @@
 """What a client knows of one entity: its states in time order, and how long each is known true."""
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ class State(NamedTuple):
     until: int
     row: Sequence[int]
     boxes: Boxes
+    layout: Layout
 
 
 class Track:
@@ -56,6 +58,25 @@ class Track:
     def end(self, tick: int) -> None:
         self.append(max(tick, self.known() + 1), self.tables[-1], self.rows[-1], OUT_OF_VIEW)
 
+    def relayout(self, layout: Layout, news: Sequence[int], boxes: Boxes) -> None:
+        """Take the type's other layout, at a handover. `news` and `boxes` are a state in that one.
+
+        The past loses its owner-only fields, or gains those of the new state.
+        """
+        had = {source: column for column, source in enumerate(self.layout.source_columns)}
+        secret = layout.boxed.keys() ^ self.layout.boxed.keys()
+        numbers = array("q")
+        for index in range(len(self.ticks)):
+            row = self.tables[index].row(self.rows[index])
+            for column, source in enumerate(layout.source_columns):
+                numbers.append(row[had[source]] if source in had else news[column])
+            if (old := self.boxes[index]) is not OUT_OF_VIEW:
+                self.boxes[index] = tuple(
+                    [(boxes if n in secret else old)[n] for n in range(len(old))]
+                )
+        self.tables = [Rows(numbers, len(news))] * len(self.ticks)
+        self.rows, self.layout, self._built = list(range(len(self.ticks))), layout, None
+
     def forget(self, before: int) -> None:
         while len(self.ticks) > _PRUNE_BATCH + 1 and self.ticks[_PRUNE_BATCH + 1] <= before:
             for history in (self.ticks, self.untils, self.tables, self.rows, self.boxes):
@@ -68,7 +89,7 @@ class Track:
     def state(self, index: int) -> State:
         self.known()
         row = self.tables[index].row(self.rows[index])
-        return State(self.ticks[index], self.untils[index], row, self.boxes[index])
+        return State(self.ticks[index], self.untils[index], row, self.boxes[index], self.layout)
 
     def at(self, tick: int) -> State | None:
         """The newest state no later than `tick`, unless the entity was absent."""
@@ -76,7 +97,7 @@ class Track:
         return self.state(index) if index >= 0 and not self.boxes[index][ABSENT] else None
 
     def values(self, state: State) -> dict[str, Any]:
-        return self.layout.values(self.id, state.row, state.boxes)
+        return state.layout.values(self.id, state.row, state.boxes)
 
     def entity(self, index: int) -> EntityBase:
         """Built once for as long as the entity stands still."""

@@ -394,9 +394,12 @@ class Connection(AsyncIterable):
         """This player's input for the current tick."""
         return self._player.input
 
-    def spawn(self, entity: E) -> E:
-        """Spawn an entity that this player owns. It is despawned when the handler has ended."""
-        return self._player.spawn(entity)
+    def spawn(self, entity: E, *, keep: bool = False) -> E:
+        """Spawn an entity that this player owns.
+
+        When the handler has ended it is despawned or, with `keep`, passes to the server.
+        """
+        return self._player.spawn(entity, keep=keep)
 
     def follow(
         self,
@@ -408,7 +411,7 @@ class Connection(AsyncIterable):
         """Send this player the zones around a live entity, wherever it goes.
 
         `radius` replaces the game's. `steer` says whether the game's `step` function moves the
-        entity by this player's input: by default, only if this player owns it.
+        entity by this player's input: by default, only while this player owns it.
         """
         if warning := self._player.follow(entity, radius, steer):
             self._tasks.context.failures.warn("%r %s", self, warning)

@@ -12,7 +12,8 @@ import trio
 
 from trionet._errors import ConnectionClosed, UsageError
 from trionet._link.link import ignore
-from trionet._protocol.control import ROOMS
+from trionet._protocol.control import RELAYOUT, ROOMS
+from trionet._protocol.refusals import TOO_OLD
 from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
 from trionet._runtime.mailbox import Mailbox
@@ -63,7 +64,8 @@ class ConnectionTasks:
         self._grace_ends = math.inf
         session.on_delivered, session.on_lost = self.player.delivered, self.player.lost
         session.on_status = self._on_status
-        self.public = context.public_connection(self)
+        self.public = self.player.public = context.public_connection(self)
+        self.player.on_relayout = self._on_relayout
         self.player.enter(room.world)
         room.seat(self)
 
@@ -103,6 +105,12 @@ class ConnectionTasks:
 
     def on_room_changed(self) -> None:
         self.control.stale = ROOMS in self.control.capabilities
+
+    def _on_relayout(self, cause: str) -> None:
+        """An older client would take the next snapshot for a protocol error, so it gets none."""
+        if RELAYOUT not in self.control.capabilities:
+            self.session.close(f"{TOO_OLD}: this game has {cause}. Update the client")
+            self._on_last_state_taken()
 
     # State
 
@@ -165,6 +173,7 @@ class ConnectionTasks:
     def release(self) -> None:
         """Break the cycles that would keep an ended connection until a full garbage collection."""
         self.public, self.control.on_welcomed = None, ignore
+        self.player.public = self.player.on_relayout = None
 
     async def _stay(self, tasks: trio.Nursery) -> bool:
         """Run the present room's handler to its end. Returns whether the player was moved."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trionet._protocol.chunk import NEVER
-from trionet._protocol.layout import ABSENT, OWN_BOXES, Boxes
+from trionet._protocol.layout import ABSENT, OWN_BOXES, OWNER, Boxes
 from trionet._world.store import Store
 
 Version = tuple[int, Boxes, Boxes, tuple[int, ...]]
@@ -19,8 +19,8 @@ NOBODY: frozenset[int] = frozenset()
 class Record:
     __slots__ = (
         "alive", "boxes", "children", "drivers", "entity", "fields", "hidden", "hidden_from", "id",
-        "owner", "owner_page", "page", "parent", "past", "peers", "place", "plains", "row", "sizes",
-        "slot", "store", "world",
+        "kept", "owner", "owner_page", "page", "parent", "past", "peers", "place", "plains", "row",
+        "sizes", "slot", "store", "world",
     )  # fmt: skip
 
     def __init__(
@@ -45,6 +45,7 @@ class Record:
         self.past: tuple[Version, ...] = ()  # oldest first
         # Players go by their serial numbers.
         self.owner: int | None = None
+        self.kept = False  # whether it passes to the server when its owner leaves
         self.drivers: tuple[int, ...] = ()  # who asked to steer it. Only the last one does
         self.hidden = NOBODY
         self.hidden_from = NOBODY  # all who were in `hidden` in a frame of this block
@@ -54,6 +55,17 @@ class Record:
     @property
     def name(self) -> str:
         return f"{self.store.schema.name} {self.id}"
+
+    @property
+    def framed_owner(self) -> int | None:
+        """The owner as of the last frame, in a type with owner-only fields."""
+        owner: int | None = self.past[-1][1][OWNER] if self.past else None
+        return owner
+
+    @property
+    def owned_since(self) -> int:
+        """The first frame of `framed_owner`'s present turn."""
+        return self.past[-1][3][OWNER]
 
     def ancestry(self) -> list["Record"]:
         """This record, its parent, and so on up to the root."""
@@ -96,6 +108,22 @@ class Record:
             if since <= tick:
                 return boxes
         return self._unborn()[1]
+
+    def backdate(self, numbers: Sequence[int], since: int, tick: int) -> None:
+        """Rewrite history: from `since` on, these boxes were already as they are at `tick`."""
+        earlier = [version for version in self.past if version[0] < since]
+        between = [version for version in self.past if since <= version[0] < tick]
+        later = self.past[len(earlier) + len(between) :]
+        if earlier and not (between and between[0][0] == since):
+            between.insert(0, (since, *earlier[-1][1:]))
+        _, new_boxes, new_plains, new_dates = later[0]
+        for index, (then, boxes, plains, dates) in enumerate(between):
+            for number in numbers:
+                boxes = _replaced(boxes, number, new_boxes[number])
+                plains = _replaced(plains, number, new_plains[number])
+                dates = _replaced(dates, number, min(new_dates[number], between[0][0]))
+            between[index] = then, boxes, plains, dates
+        self.past = (*earlier, *between, *later)
 
     def _unborn(self) -> Version:
         count = len(self.boxes)

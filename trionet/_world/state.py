@@ -1,7 +1,7 @@
 """A server's worlds: which entities each has, and how they come and go."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
 from trionet._protocol.layout import OWNER
@@ -15,6 +15,18 @@ from trionet._world.record import Record
 from trionet._world.store import Store
 
 E = TypeVar("E", bound=EntityBase)
+
+
+class Player(Protocol):
+    """One who is in a world, and so can own its entities."""
+
+    serial: int
+    public: Any
+    """The `Connection` that game code knows it by."""
+
+    def on_gained(self, record: Record) -> None: ...
+
+    def on_lost(self, record: Record) -> None: ...
 
 
 class Worlds:
@@ -44,9 +56,10 @@ class WorldState:
         self.stores: dict[type, Store] = {}  # each made when it is first needed
         self.last_id = 0  # each world counts its own, so that a save fits any of them
         self.closed = False
+        self.players: dict[int, Player] = {}  # by serial
         self._owned: dict[int, dict[int, Record]] = {}  # by player, then by id
 
-    def spawn(self, entity: E, owner: int | None) -> E:
+    def spawn(self, entity: E, owner: int | None, *, keep: bool = False) -> E:
         if isinstance(entity, type):
             raise UsageError(f"spawn takes an instance, {entity.__name__}(), not the class")
         if self.closed:
@@ -55,7 +68,7 @@ class WorldState:
         record = Record(self.last_id + 1, store, self.number, self.records)
         worlds.frames.add(record, worlds.assigners[store.number].fill(record, entity.__dict__))
         self.last_id, self.records[record.id] = record.id, record
-        self._set_owner(record, owner)
+        self._set_owner(record, owner, keep)
         record.entity = worlds.live_types[store.number].bring_to_life(record, entity)
         spawned: E = record.entity
         return spawned
@@ -72,9 +85,32 @@ class WorldState:
             if record.owner in self._owned:
                 del self._owned[record.owner][record.id]
 
-    def despawn_all_of(self, owner: int) -> None:
-        for record in self._owned.pop(owner, {}).values():
-            self.despawn(record)
+    def hand_over(self, record: Record, player: Player | None) -> None:
+        """From now on the entity outlives its owner."""
+        former = None if record.owner is None else self.players[record.owner]
+        self._set_owner(record, None if player is None else player.serial, True)
+        if former is not player:
+            if former is not None:
+                former.on_lost(record)
+            if player is not None:
+                player.on_gained(record)
+
+    def player(self, conn: object) -> Player:
+        for player in self.players.values():
+            if player.public is conn:
+                return player
+        raise UsageError(
+            f"an owner is None, or a connection that is in this world's room; got {conn!r:.80}"
+        )
+
+    def remove_player(self, serial: int) -> None:
+        """What it owns is despawned or, if kept, passes to the server."""
+        del self.players[serial]
+        for record in self._owned.pop(serial, {}).values():
+            if not record.kept:
+                self.despawn(record)
+            elif record.alive:
+                self._set_owner(record, None, True)
 
     def close(self) -> None:
         self.closed = True
@@ -106,9 +142,12 @@ class WorldState:
             raise UsageError(f"{record.name} has been despawned")
         return record
 
-    def _set_owner(self, record: Record, owner: int | None) -> None:
-        record.owner = owner
+    def _set_owner(self, record: Record, owner: int | None, keep: bool) -> None:
+        if record.owner in self._owned:
+            del self._owned[record.owner][record.id]
         if owner is not None:
             self._owned.setdefault(owner, {})[record.id] = record
-            if record.store.schema.public_defaults:
-                record.set_box(OWNER, owner, owner)
+        if owner != record.owner and record.store.schema.public_defaults:
+            record.set_box(OWNER, owner, owner)
+            self.worlds.frames.unsaved[record] = None
+        record.owner, record.kept = owner, keep

@@ -50,6 +50,20 @@ class World(Mapping[int, Any]):
         """Move a live entity so that players see it jump, and never in between."""
         self._state.teleport(self._state.record(entity), position)
 
+    def set_owner(self, entity: EntityBase, conn: object) -> None:
+        """Give a live entity to a `Connection` in this room, or with None to the server.
+
+        Its owner gets its owner-only fields, and steers it while following it. When that player
+        leaves, the entity passes to the server.
+        """
+        record = self._state.record(entity)
+        self._state.hand_over(record, None if conn is None else self._state.player(conn))
+
+    def owner(self, entity: EntityBase) -> Any:
+        """The `Connection` that owns a live entity, or None if the server does."""
+        owner = self._state.record(entity).owner
+        return None if owner is None else self._state.players[owner].public
+
     def table(self, cls: type[EntityBase]) -> Table:
         """Every entity of exactly this type, as writable numpy columns."""
         return self._state.store(cls).table()
