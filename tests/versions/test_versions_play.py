@@ -2,14 +2,20 @@
 
 from contextlib import asynccontextmanager, suppress
 from random import Random
+from typing import Annotated, Literal
 
 import game_v1 as v1
 import game_v3 as v3
 import pytest
 import trio
+from pydantic import BaseModel, create_model
 from room_game import DEAD, LAN, stage
 
 import trionet
+from trionet._publish.player import PlayerState
+from trionet._publish.publisher import Publisher
+from trionet._schema.editions import Editions
+from trionet._schema.game import schema_of
 from trionet.sim import Link
 
 SWORD = v3.Item(rare=True, name="sword", count=2)
@@ -221,10 +227,11 @@ async def test_a_restarted_process_comes_back_with_another_version(autojump_cloc
             assert second.Cursor(data=bytes(3000)) in heard
 
 
-async def test_a_new_field_costs_an_old_client_no_more_than_a_touch(autojump_clock):
+async def test_what_an_old_client_cannot_use_costs_it_next_to_nothing(autojump_clock):
     async with stage(drive, game=v3.GAME) as s, playing(s, v1.GAME) as old:
         before = old.stats.bytes_received
         old.conn.entity.title = "x" * 3000
+        old.conn.spawn(v3.Car(name="x" * 3000, parent=old.conn.spawn(v3.Drone())))
         await s.sleep(0.25)
         assert old.stats.bytes_received - before < 1000
 
@@ -250,3 +257,53 @@ async def test_a_version_that_added_nothing_is_still_told_apart(autojump_clock):
     server = v3.declare(version=20, oldest=3)
     async with stage(drive, game=server) as s, playing(s, v3.declare(version=7)) as client:
         assert client.conn.version == 7
+
+
+def test_a_page_is_encoded_once_for_each_version():
+    publisher, editions = Publisher(schema_of(v3.GAME), print), Editions(schema_of(v3.GAME))
+    world = publisher.open_world()
+    world.spawn(v3.Car(spin=(1, 2), title="ace"))
+    players = [PlayerState(publisher, n, editions.of(n % 3 + 1)) for n in range(9)]
+    for player in players:
+        player.enter(world)
+        player.watch((0, 0))
+    publisher.commit(1)
+    shares = publisher.snapshots(publisher.cut(), players, [1000] * 9)
+    chunks = [chunk for share in shares for chunk in share.all_chunks[share.start : share.stop]]
+    assert len(chunks) == 9 and len(set(map(id, chunks))) == len(set(chunks)) == 3
+
+
+async def test_a_first_version_may_have_had_no_entities_and_no_messages(autojump_clock):
+    async def greet(conn):
+        conn.follow(conn.spawn(v3.Drone()))
+        await conn.send(v3.Emote(face="a"))
+        await s.sleep(0.5)
+        conn.close("bye")
+
+    game = trionet.Game(entities=[v3.Drone], messages=[v3.Emote], version=3, oldest=1)
+    async with (
+        stage(greet, game=game) as s,
+        trionet.connect(trionet.Game(), "server", via=s.host()) as client,
+    ):
+        assert [message async for message in client] == []
+        assert (client.latest(), client.close_reason) == ({}, "bye")
+
+
+async def test_an_old_client_may_number_a_literal_otherwise(autojump_clock):
+    def declare(colours, extra, **options):
+        paint = create_model("Paint", __base__=Frozen, **extra, colour=(colours, "red"))
+        wall = create_model("Wall", __base__=trionet.Entity2D, paint=(paint, paint()))
+        return trionet.Game(entities=[wall], **options), wall, paint
+
+    class Frozen(BaseModel, frozen=True):
+        pass
+
+    async def build(conn):
+        conn.follow(conn.spawn(wall(paint=paint(colour="blue"))))
+        await trio.sleep_forever()
+
+    gloss = {"gloss": (Annotated[Literal[1, 2], trionet.Since(2)], 2)}
+    game, wall, paint = declare(Literal["red", "blue", "tan"], gloss, version=2, oldest=1)
+    old = declare(Literal["tan", "red", "blue"], {})[0]
+    async with stage(build, game=game) as s, playing(s, old) as client:
+        assert vars(client.latest()[client.self_id].paint) == {"colour": "blue"}

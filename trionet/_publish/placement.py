@@ -25,7 +25,6 @@ class Placement:
         cutoffs: Cutoffs,
     ) -> None:
         self._cutoffs = cutoffs
-        self._past_cutoffs: dict[Record, Cutoff] = {}  # from parents within this block
         self._slots = slots
         self._zoning = zoning
         self._directory = directory
@@ -60,7 +59,6 @@ class Placement:
             self._slots.release(record)
         self._dead = [record for frame in frames for record in frame.died]
         self._zoning.begin_block()
-        self._past_cutoffs.clear()
         for frame in frames:
             for record, boxes in frame.boxes_changed:
                 to_place[record] = None
@@ -83,8 +81,6 @@ class Placement:
             # Its earlier frames may be from under a hidden parent.
             record.hidden_from |= record.page.place.hidden_from
             self._hiding[record] = None
-        if PARENT in boxes and self._cutoffs.any:
-            self._note_parent(record, frame)
         history, plains = self._history, record.past[-1][2]
         for layout in self._layouts[record.store.number]:
             if sent := [box for box in boxes if box < OWN_BOXES or box in layout.boxed]:
@@ -97,23 +93,9 @@ class Placement:
                 if page and (ABSENT in sent or sum([record.sizes[n] for n in sent]) >= BULKY_BOXES):
                     self._directory.loaded[page.number] = block
 
-    def _note_parent(self, record: Record, frame: int) -> None:
-        """No frame of a block may name a parent that an older player cannot have."""
-        parent = record.peers.get(record.boxes_at(frame)[PARENT])
-        cutoff = latest(
-            self._past_cutoffs.get(record),
-            record.page and record.page.place.cutoff,
-            self._cutoff_of(parent) if parent else None,
-        )
-        if cutoff is not None:
-            self._past_cutoffs[record], self._hiding[record] = cutoff, None
-
     def _cutoff_of(self, record: Record) -> Cutoff | None:
-        line, by_layout = record.ancestry(), self._cutoffs.by_layout
-        return latest(
-            *[by_layout[self._layouts[one.store.number][0].index] for one in line],
-            *[self._past_cutoffs.get(one) for one in line],
-        )
+        layouts = [self._layouts[one.store.number][0] for one in record.ancestry()]
+        return latest(*[self._cutoffs.by_layout[layout.index] for layout in layouts])
 
     def _note_handover(self, record: Record, first: int, frame: int, block: int) -> None:
         """The new owner's page has the whole block, but must show nothing of the former's time."""

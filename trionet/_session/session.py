@@ -7,7 +7,7 @@ ended      nothing more travels; what has arrived can still be read
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
 from trionet._errors import MalformedError, UsageError
@@ -270,11 +270,10 @@ class Session:
 
 
 def send_to_all(
-    sessions: Iterable[Session], newest: MessageCodec, encode: Callable[[MessageCodec], Encoded]
+    sessions: Collection[Session], newest: MessageCodec, encode: Callable[[MessageCodec], Encoded]
 ) -> None:
     """Encodes once for each codec in use. A message that cannot be sent raises before any goes."""
-    encoded = {newest: encode(newest)}
+    codecs = dict.fromkeys([newest, *[session.codec for session in sessions]])
+    encoded = {codec: encode(codec) for codec in codecs}
     for session in sessions:
-        if session.codec not in encoded:
-            encoded[session.codec] = encode(session.codec)
         session.send(encoded[session.codec])
