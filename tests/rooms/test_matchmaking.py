@@ -112,6 +112,17 @@ async def test_the_longest_listing_arrives_with_joinable_rooms_first(autojump_cl
         assert [room.locked for room in listed] == [False] * 390 + [True] * 10
 
 
+async def test_a_long_listing_cannot_be_asked_for_without_pause(autojump_clock):
+    async with stage(None, rooms=[DUEL]) as s:
+        for _ in range(33):
+            await s.server.create_room("duel")
+        host = s.host(Link())
+        with pytest.raises(trionet.ConnectError, match="less often"):
+            for _ in range(7):
+                assert len(await trionet.list_rooms(GAME, "server", via=host)) == 33
+        assert len(await s.listed()) == 33
+
+
 async def test_options_fit_the_types_model_and_are_compared_with_its_defaults(autojump_clock):
     async with stage(None, rooms=[RACE]) as s:
         a, b = await s.join(room="race"), await s.join(room="race", options=Rules(laps=3))

@@ -5,6 +5,7 @@ that it has entered the new room. So nothing of one room can be taken for anothe
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from trionet._errors import MalformedError
 from trionet._link.link import Link, ignore
@@ -21,6 +22,9 @@ from trionet._publish.player import PlayerState
 from trionet._server.clock import ServerTime
 from trionet._server.room import RoomTasks
 from trionet._session.session import Session
+
+MOST_UNACKED = 8192
+"""Bytes, beyond which a client that keeps changing its address is told nothing more."""
 
 
 class Control:
@@ -49,9 +53,7 @@ class Control:
     def attach(self, link: Link, reset_token: Callable[[], bytes] | None) -> None:
         link.on_control = self._on_record
         if reset_token is not None:
-            link.on_moved = lambda: self._send(
-                NewResetToken(kind="reset_token", token=reset_token())
-            )
+            link.on_moved = partial(self._send_reset_token, reset_token)
 
     def restart(self) -> None:
         """The client is a new process, which knows of no other room."""
@@ -68,6 +70,10 @@ class Control:
         link = self._session.link
         if link.ending is None and not link.control_unacked:
             self._send(Seated(kind="seated", seat=self.seat()))
+
+    def _send_reset_token(self, reset_token: Callable[[], bytes]) -> None:
+        if self._session.link.control_unacked < MOST_UNACKED:
+            self._send(NewResetToken(kind="reset_token", token=reset_token()))
 
     def _send(self, record: Record) -> None:
         self._session.link.queue_control(encode(record.plain()))

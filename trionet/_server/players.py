@@ -14,7 +14,7 @@ from typing import Any
 from trionet._errors import Refused
 from trionet._io import Address
 from trionet._link.link import Link
-from trionet._link.meter import site_of
+from trionet._link.meter import Meter, site_of
 from trionet._link.stats import Counters
 from trionet._protocol import refusals
 from trionet._protocol.control import (
@@ -37,6 +37,10 @@ from trionet._session.session import Session
 REPLACED = "replaced by a new connection from the same address"
 TAKEN_OVER = "replaced: another connection took this seat with its resume token"
 OUT_OF_MEMORY = "the server's memory for unread and partial messages is full"
+
+FEW_ROOMS = 32
+LISTING_RATE = 5
+"""Lists of more than a few rooms that one address may get in a second. Each is dear to make."""
 
 
 @dataclass(slots=True)
@@ -71,6 +75,7 @@ class Players:
         self._by_link: dict[Link, ConnectionTasks] = {}
         self._by_token: dict[str, ConnectionTasks] = {}
         self._by_site: Counter[bytes] = Counter()
+        self._listings = Meter(LISTING_RATE, context.host.secret(16))
         self._held = 0
         self._serial = 0
 
@@ -96,6 +101,9 @@ class Players:
         self._welcome(connection, link, asked, agreed.terms)
 
     def list_rooms(self, link: Link) -> None:
+        now, site = self._context.host.now(), site_of(link.path.address)
+        if len(self.matchmaker.rooms) > FEW_ROOMS and not self._listings.allow(site, now):
+            raise Refused(f"{refusals.TOO_OFTEN}: ask for the list of rooms less often")
         extensions = WelcomeExtensions(capabilities=CAPABILITIES, rooms=self.matchmaker.listing())
         link.queue_control(Welcome(0, link.mtu.size, extensions).encode())
         link.close("the rooms were listed")
