@@ -73,7 +73,7 @@ async def _sample(
         series["buffer_depth"].append(clock.buffer_depth)
         # Not `view()`: here it would take a later reading of the clock than the one compared.
         time = clock.render_time()
-        if picture := picture_of(client_core(client).state.peek(time), time, None):
+        if picture := picture_of(client_core(client).state.peek(time), time):
             errors.add(truth.errors(picture))
     metrics = errors.describe("position_error")
     for name, values in series.items():

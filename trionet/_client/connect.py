@@ -65,7 +65,7 @@ async def connect(
     - `timeout`: seconds to wait for the server, while joining and after.
     - `mtu`: the largest datagram, in bytes. `limits`: bounds on messages.
     - `timing`: how the clock, ticks and interpolation behave.
-    - `predict`: whether to run the player's own entity ahead with the game's `step`.
+    - `predict`: whether to run entities ahead with the game's `step` or `simulate`.
     - `room`, `options`: join a listed, unlocked room of that type with equal options and a free
       seat, or have one made. `create` always makes one, and `private` an unlisted one.
     - `code`: join the room that has this code.

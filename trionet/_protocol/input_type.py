@@ -7,7 +7,7 @@ from typing import Any
 from trionet._errors import MalformedError, UsageError
 from trionet._protocol.cbor import encode
 from trionet._protocol.packed_inputs import InputPacker
-from trionet._schema.actions import actions_of, copied, differences
+from trionet._schema.actions import actions_of, copied, differences, secrets_of
 from trionet._schema.game import GameSchema
 from trionet._schema.input import LARGEST_INPUT, Input
 from trionet._schema.schema import first_problem
@@ -27,6 +27,7 @@ class InputType:
         actions = actions_of(game.input.type, self.default)
         assert actions is not None
         self._actions = actions
+        self._secrets = secrets_of(game.input.type, self.default) if game.simulate else None
         # Ticks must not share an input that the game can change.
         self._shareable = self.cls.model_config.get("frozen") and not any(
             node.cls is list for node in game.input.type.walk()
@@ -83,6 +84,18 @@ class InputType:
         if self._shareable:
             self._last_parsed, self._last_spelling = (plain, input), ""
         return input
+
+    def relayed(self, input: Input) -> Any:
+        """The wire form of what other players assume from now on: no secrets, and no actions."""
+        assert self._secrets is not None
+        cleared = self._actions.cleared(self._secrets.cleared(input))
+        valid = input if cleared is input else self._mend(cleared, self.default)
+        return self._shape.pack(valid)
+
+    def parse_relayed_untrusted(self, plain: object) -> Input:
+        if not isinstance(plain, tuple):
+            raise MalformedError("a relayed input is not an array")
+        return self.parse_untrusted(plain)
 
     def _mend(self, edited: Input, safe: Input) -> Input:
         """Our edit, with as little taken from `safe` as the game's validators demand.

@@ -1,8 +1,8 @@
-"""The part of a snapshot for one player alone: its entity, and how early its inputs come."""
+"""The part of a snapshot for one player alone: its entity, its inputs' timing, others' inputs."""
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, FiniteFloat, StrictInt, TypeAdapter
+from pydantic import Field, FiniteFloat, StrictBytes, StrictInt, TypeAdapter
 
 from trionet._errors import MalformedError
 from trionet._protocol.cbor import decode_untrusted, encode
@@ -10,15 +10,20 @@ from trionet._protocol.layout import Layout
 
 _Int = Annotated[StrictInt, Field(ge=-(2**62), le=2**62)]
 
+Steered = tuple[_Int, StrictBytes | None]
+"""An entity, and the CBOR of the input that steers it. None is the player's own input."""
+
 
 class Own(NamedTuple):
     entity_id: _Int | None
     exact: tuple[FiniteFloat, ...] | None
     """A steered entity's floats before quantisation, so that prediction replays from the truth."""
     report: tuple[_Int, _Int] | None
+    steered: list[Steered] | None = None
+    """Only in a game with `simulate`."""
 
     def encode(self) -> bytes:
-        return encode(list(self))
+        return encode(self[:3] if self.steered is None else list(self))
 
 
 _OWN = TypeAdapter(Own)

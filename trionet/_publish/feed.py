@@ -3,7 +3,7 @@
 A page that leaves the view is sent as an empty chunk until that is acknowledged.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -72,6 +72,10 @@ class Feed:
         self._drop(list(self._row_of), tick)
         self.rows, self.view, self.zones, self._distances = b"", None, frozenset(), None
         self.transfers.open = []
+
+    @property
+    def pages(self) -> Container[Page]:
+        return self._row_of
 
     def distances(self, centre: Zone) -> Ints:
         """How many zones from `centre` each of `rows` is."""

@@ -79,6 +79,10 @@ class InputBuffer:
             most -= 1
         return parse_untrusted_packed(body, packer, newest, most)
 
+    @property
+    def kind(self) -> InputType:
+        return self._kind
+
     def advance(self, tick: int) -> None:
         due = [tick] if tick == self._tick + 1 else sorted(self._waiting)
         self._tick = tick

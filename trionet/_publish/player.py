@@ -15,6 +15,7 @@ from trionet._publish.input_buffer import InputBuffer
 from trionet._publish.interest import Interest
 from trionet._publish.pages import Page, layout_for
 from trionet._publish.rewind import PastWorld
+from trionet._publish.simulation import Simulation
 from trionet._schema.entity import EntityBase
 from trionet._schema.game import GameSchema
 from trionet._world.cells import struct_of
@@ -33,14 +34,40 @@ class Publishing(Protocol):
     blocks: Blocks
     players: "dict[PlayerState, None]"
     input_tick: int
+    simulations: dict[int, Simulation]
 
 
 class PlayerState:
     __slots__ = (
-        "_ack_delay", "_applied_before", "_changed_zones", "_ended", "_game", "_has_looked",
-        "_hidden", "_home", "_missed_before", "_publisher", "_self_id", "_self_id_since", "_shown",
-        "_steer", "_steering", "_tidy_at", "_world_number", "edition", "feed", "followed", "inputs",
-        "interest", "on_relayout", "patience", "position", "public", "serial", "world",
+        "_ack_delay",
+        "_also_steered",
+        "_applied_before",
+        "_changed_zones",
+        "_ended",
+        "_game",
+        "_has_looked",
+        "_hidden",
+        "_home",
+        "_missed_before",
+        "_publisher",
+        "_self_id",
+        "_self_id_since",
+        "_shown",
+        "_steer",
+        "_steering",
+        "_tidy_at",
+        "_world_number",
+        "edition",
+        "feed",
+        "followed",
+        "inputs",
+        "interest",
+        "on_relayout",
+        "patience",
+        "position",
+        "public",
+        "serial",
+        "world",
     )  # fmt: skip
 
     def __init__(
@@ -64,6 +91,7 @@ class PlayerState:
         self.inputs: InputBuffer | None = None
         self.inputs = self._new_inputs()
         self.followed: Record | None = None
+        self._also_steered: tuple[Record, ...] = ()
         self.position: Sequence[float] | None = None  # in zones; None is out of the game
         self._shown: tuple[Record, ...] = ()  # `followed`, if any, as of the last block
         self._ended: tuple[Record, ...] = ()  # what it was until despawned, for one block more
@@ -91,6 +119,7 @@ class PlayerState:
         if self.world is None:
             return
         self._follow(None)
+        self._steer_too(())
         state_of(self.world).remove_player(self.serial)
         for record in list(self._hidden.values()):
             self._set_hidden(record, False)
@@ -144,6 +173,8 @@ class PlayerState:
     def on_lost(self, record: Record) -> None:
         if record is self.followed:
             self.stop_steering()
+        if record in self._also_steered:
+            self._steer_too(tuple([other for other in self._also_steered if other is not record]))
         if record.owner_page is not None:
             self.feed.abandon_transfers(record.owner_page)
         self._note_handover(record)
@@ -177,6 +208,17 @@ class PlayerState:
         if steer and not owns and schema.public_defaults:
             return f"steers {record.name} without owning it, so cannot read its owner-only fields"
         return None
+
+    def steer(self, entities: Sequence[EntityBase]) -> None:
+        if self._game.simulate is None:
+            raise UsageError("steer needs a Game with simulate: step moves only what is followed")
+        if self.world is not None:
+            self._steer_too(tuple(dict.fromkeys(map(state_of(self.world).record, entities))))
+
+    def steered(self) -> list[Record]:
+        """The entities that take this player's input."""
+        asked = dict.fromkeys((self.followed, *self._also_steered))
+        return [record for record in asked if record and record.alive and self._drives(record)]
 
     def watch(self, position: Sequence[float], radius: int | Sequence[int] | None = None) -> None:
         grid, point = self._game.grid, tuple(map(float, position))
@@ -246,6 +288,14 @@ class PlayerState:
             return layout
         narrowings = self._publisher.blocks.encoder_for(self.edition).narrowings or {}
         return (narrowings.get(layout.index) or narrowings[record.page.place.layout.index]).layout
+
+    def _steer_too(self, records: tuple[Record, ...]) -> None:
+        """Among the drivers as ~serial, so that following and this do not undo each other."""
+        for record in self._also_steered:
+            record.drivers = tuple([driver for driver in record.drivers if driver != ~self.serial])
+        for record in records:
+            record.drivers += (~self.serial,)
+        self._also_steered = records
 
     def _new_feed(self) -> Feed:
         blocks = self._publisher.blocks
@@ -327,7 +377,7 @@ class PlayerState:
 
     def _drives(self, record: Record) -> bool:
         drivers = record.drivers
-        return len(drivers) > 0 and drivers[-1] == self.serial
+        return len(drivers) > 0 and drivers[-1] in (self.serial, ~self.serial)
 
     def _predicts(self, record: Record) -> bool:
         """Not on a handover since the cut: this block lacks the owner's fields to predict from."""
@@ -342,6 +392,11 @@ class PlayerState:
             self._self_id, self._self_id_since = self_id, tick
         self._steering = bool(exact)
         report = self.inputs.take_report() if self.inputs else None
+        if self._game.simulate is not None and self.inputs and self.feed.view is not None:
+            steered = self._publisher.simulations[self._world_number].relay(
+                self.serial, self.edition, self.inputs.kind, self.feed.pages, followed
+            )
+            return Own(self_id, None, report, steered).encode()
         if exact or report or self.feed.own_acked < self._self_id_since:
             return Own(self_id, exact, report).encode()
         return None

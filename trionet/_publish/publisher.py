@@ -7,10 +7,15 @@ from trionet._publish import plan
 from trionet._publish.blocks import Blocks
 from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
+from trionet._publish.simulation import Simulation, Steering
 from trionet._schema.game import GameSchema
 from trionet._world.quantise import OnBadValue
 from trionet._world.state import Worlds, WorldState
 from trionet._world.world import World, state_of
+
+
+def _reraise() -> None:
+    raise
 
 
 class Publisher:
@@ -24,18 +29,24 @@ class Publisher:
         self.blocks = Blocks(schema, self._worlds.frames, rewind_ticks)
         self.players: dict[PlayerState, None] = {}  # those in a world, in the order of entering
         self.input_tick = 0
+        self.simulations: dict[int, Simulation] = {}  # by the world's number
 
-    def open_world(self) -> World:
-        return World(WorldState(self._worlds))
+    def open_world(self, on_error: Callable[[], object] = _reraise) -> World:
+        """If the game's `simulate` raises there, `on_error` is called in the except block."""
+        world = World(state := WorldState(self._worlds))
+        if self.schema.simulate is not None:
+            self.simulations[state.number] = Simulation(self.schema, world, on_error)
+        return world
 
     def close_world(self, world: World) -> None:
         """Its players leave it, and its entities are despawned."""
         for player in [player for player in self.players if player.world is world]:
             player.leave()
         state_of(world).close()
+        self.simulations.pop(state_of(world).number, None)
 
     def advance(self, tick: int, on_error: Callable[[PlayerState], object]) -> None:
-        """Give every player its input for `tick`, and run the game's `step`.
+        """Give every player its input for `tick`, and run the game's `step` or `simulate`.
 
         A player whose step raises stops steering, and `on_error` is called in the except block.
         """
@@ -48,6 +59,13 @@ class Publisher:
             except Exception:
                 player.stop_steering()
                 on_error(player)
+        if self.simulations:
+            steering: dict[int, list[Steering]] = {number: [] for number in self.simulations}
+            for player in self.players:
+                for record in player.steered():
+                    steering[record.world].append((record, player.serial, player.input))
+            for number, simulation in list(self.simulations.items()):
+                simulation.run(steering[number])
 
     def commit(self, tick: int) -> None:
         """End every world's frame for `tick`, which is later than any before."""
@@ -61,6 +79,8 @@ class Publisher:
     def cut(self) -> Block:
         """Make a block of the frames since the last one. Call it straight after a commit."""
         block = self.blocks.cut()
+        for simulation in self.simulations.values():
+            simulation.cut()
         for player in self.players:
             player.update_interest(block)
         return block

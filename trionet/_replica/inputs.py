@@ -10,6 +10,7 @@ from trionet._protocol.layout import TELEPORTS
 from trionet._protocol.own import Own, float_count, with_exact_floats
 from trionet._replica.lead import Lead
 from trionet._replica.prediction import Predictor
+from trionet._replica.rollback import Rollback
 from trionet._replica.track import Track, without_orphans
 from trionet._schema.game import GameSchema
 from trionet._schema.input import Input
@@ -37,6 +38,7 @@ class ClientInputs:
         self._stale_ticks = STALE_SECONDS * game.tick_rate
         self.lead = Lead(game.tick_rate, game.send_rate, 0.0)
         self.predictor = game.step and Predictor(game.step, self._kind, game.tick_rate)
+        self.rollback = game.simulate and Rollback(game, self._kind, tracks)
         self.predict = predict
         self.skippable = False
         """Whether the last body may be left unsent. One with an action never may."""
@@ -48,6 +50,8 @@ class ClientInputs:
         self._sender = InputSender(self._kind.packer if self._packed else None)
         if self.predictor is not None:
             self.predictor.reset()
+        if self.rollback is not None:
+            self.rollback.reset()
         self._waiting: deque[_Submitted] = deque()  # for the next ticks, one each
         self._held = self._kind.default  # for a tick that is given none
         self._unmatched: tuple[int, Own] | None = None  # its entity's page is yet to arrive
@@ -85,10 +89,10 @@ class ClientInputs:
         self._held = self._kind.repeated(input)
         self.skippable = self.lead.choked and input == self._held
         plain, input = self._kind.as_sent(input)
-        if self.predictor is not None:
+        if (predictor := self.predictor or self.rollback) is not None:
             if not self.predict:
-                self.predictor.stop()
-            self.predictor.submit(tick, input, now)
+                predictor.stop()
+            predictor.submit(tick, input, now)
         return self._sender.body(tick, plain, tick - drawn, self.lead.useful_copies)
 
     def _completed(self, action: Input, newer: Input) -> Input:
@@ -100,6 +104,8 @@ class ClientInputs:
     def on_own(self, tick: int, own: Own) -> None:
         if own.report is not None:
             self.lead.report(own.report[1], own.report[0] / 1000)
+        if self.rollback is not None:
+            self.rollback.hear_untrusted(own.steered or ())
         if self.predictor is None:
             return
         if self._unmatched is None:
@@ -108,7 +114,12 @@ class ClientInputs:
         if self._unmatched is None or own.entity_id != self.predictor.entity_id:
             self.predictor.stop()
 
-    def on_state(self) -> None:
+    def on_state(self, newest: int, *, whole: bool) -> None:
+        if self.rollback is not None and self.predict:
+            self.rollback.confirm(newest, whole=whole)
+        self._match_own()
+
+    def _match_own(self) -> None:
         """Join the exact floats to the other fields, which may come in another datagram."""
         if self._unmatched is None:
             return
@@ -129,7 +140,9 @@ class ClientInputs:
             self.predictor.confirm(tick, track.layout, values, state.boxes[TELEPORTS] or 0)
 
     def overlay(self, entities: dict[int, Any], share: float, now: float) -> None:
-        """Put the predicted entity in the place of the interpolated one."""
+        """Put the predicted entities in the place of the interpolated ones."""
+        if self.predict and self.rollback is not None:
+            self.rollback.overlay(entities, share, now)
         if not self.predict or self.predictor is None:
             return
         if self.predictor.entity_id is not None:

@@ -69,6 +69,7 @@ class Replica:
         self.own, self.own_tick = Own(None, None, None), NEVER  # the newest own section
         self.frames: deque[int] = deque()  # ticks whose blocks are as whole as they will be
         self.newest = NEVER
+        self.newest_whole = NEVER  # of the blocks that brought every page in view up to date
         self.drawn: float = float("inf")  # the tick that the view has reached
         self._horizon = floor_tick
         self._pages: dict[int, PageCopy] = {}
@@ -204,7 +205,7 @@ class Replica:
         parts.add(header.part)
         whole = len(parts) == header.parts
         if whole and not header.flags & snapshot.PARTIAL:
-            settled = tick
+            settled, self.newest_whole = tick, max(tick, self.newest_whole)
             for page in self._pages.values():
                 if page.known < tick:
                     page.known = tick

@@ -78,7 +78,7 @@ class ClientState:
         if self._inputs:
             if replica.own_tick > own_tick:
                 self._inputs.on_own(replica.own_tick, replica.own)
-            self._inputs.on_state()
+            self._inputs.on_state(replica.newest, whole=replica.newest_whole == replica.newest)
         self.newest_frame = replica.newest / self._rate
         if now is not None:
             self.render.on_snapshot(self.newest_frame, now)
@@ -92,7 +92,7 @@ class ClientState:
         return track.id if track is not None and track.present else None
 
     def view(self, local: float, now: float) -> Entities:
-        """What to draw: entities at render time, and the player's own predicted."""
+        """What to draw: entities at render time, and those that are predicted ahead of it."""
         tick = self.render.time(now) * self._rate
         entities = self._view.at(tick)
         if self._inputs:
@@ -105,6 +105,14 @@ class ClientState:
     def peek(self, render_time: float) -> dict[int, tuple[float, ...]]:
         """For measuring: the positions in `view`, unpredicted, with no effect on the game."""
         return self._peeked.positions(render_time * self._rate)
+
+    def drawn_ahead(self) -> set[int | None]:
+        """For measuring: the entities that `view` predicts, and does not draw at render time."""
+        if not self._inputs or not self.predict:
+            return set()
+        if self._inputs.rollback:
+            return {id for id, t in self._replica.tracks.items() if t.layout.schema.predicted}
+        return {self.self_id} if self._inputs.predictor else set()
 
     def latest(self) -> Entities:
         return Entities(self._replica.latest())
@@ -182,5 +190,5 @@ class ClientState:
 
     @property
     def corrections(self) -> int:
-        predictor = self._inputs and self._inputs.predictor
+        predictor = self._inputs and (self._inputs.predictor or self._inputs.rollback)
         return predictor.corrections if predictor else 0

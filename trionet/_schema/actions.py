@@ -1,17 +1,20 @@
-"""Finds the `Once` fields of an input, however deep, and edits inputs around them."""
+"""Finds an input's `Once` and `OwnerOnly` fields, however deep, and edits inputs around them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
-from trionet._schema.options import Once
+from trionet._schema.options import Once, OwnerOnly
+from trionet._schema.schema import owner_only_fields
 from trionet._schema.tree import Type
 
 Key = str | int
 """A model's field, or a place in a tuple or list."""
+
+Marked = Callable[[Type], bool]
 
 
 @dataclass(frozen=True)
@@ -60,27 +63,39 @@ class Actions:
         return dict.fromkeys(range(len(value)), self.each) if self.each else self.parts
 
 
-def actions_of(node: Type, default: Any) -> Action | Actions | None:
+def secrets_of(input: Type, default: Any) -> Action | Actions | None:
+    """The `OwnerOnly` fields, which are cleared as actions are."""
+    marked = {node for node in input.walk() if node.has(OwnerOnly)}
+    for model in input.walk():
+        if model.kind == "model":
+            names = owner_only_fields(model.cls)
+            marked |= {field for field in model.parts if field.name in names}
+    return actions_of(input, default, marked.__contains__)
+
+
+def actions_of(
+    node: Type, default: Any, marked: Marked = lambda node: node.has(Once)
+) -> Action | Actions | None:
     """None if an action has no default to go back to. Then what holds it is the action."""
     if default is PydanticUndefined and node.field:
         takes_data = node.field.default_factory_takes_validated_data
         default = default if takes_data else node.field.get_default(call_default_factory=True)
-    inside = None if node.has(Once) else _actions_inside(node, default)
+    inside = None if marked(node) else _actions_inside(node, default, marked)
     return inside or (None if default is PydanticUndefined else Action(default))
 
 
-def _actions_inside(node: Type, default: Any) -> Action | Actions | None:
+def _actions_inside(node: Type, default: Any, marked: Marked) -> Action | Actions | None:
     if present := node.without_none():
-        return actions_of(present, PydanticUndefined if default is None else default)
+        return actions_of(present, PydanticUndefined if default is None else default, marked)
     if node.kind == "list":
-        each = actions_of(node.parts[0], PydanticUndefined)
+        each = actions_of(node.parts[0], PydanticUndefined, marked)
         return each and Actions({}, each)
     parts: dict[Key, Action | Actions] = {}
     for index, part in enumerate(node.parts):
-        if any(inner.has(Once) for inner in part.walk()):
+        if any(map(marked, part.walk())):
             key: Key = part.name if node.kind == "model" else index
             found = actions_of(
-                part, default if default is PydanticUndefined else part_of(default, key)
+                part, default if default is PydanticUndefined else part_of(default, key), marked
             )
             if found is None:
                 return None

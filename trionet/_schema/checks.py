@@ -46,7 +46,7 @@ def check_entity(entity: Type, private: Collection[str], input: Type | None) -> 
 
 
 def check_input(input: Type) -> None:
-    """`OwnerOnly` holds anywhere in an input, since no player is sent another's."""
+    """`OwnerOnly` holds anywhere in an input: see `actions.secrets_of`."""
     _check_anywhere(input, _IN_STATE)
     for field in input.parts:
         _check_state(field)

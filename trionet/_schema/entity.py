@@ -28,17 +28,25 @@ class EntityBase(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, extra="forbid", validate_assignment=True)
 
     _everywhere: ClassVar[bool] = False
+    __predicted__: ClassVar[bool] = False
     _since: ClassVar[int] = 1
 
     id: int = 0
     parent: Annotated[int | None, BeforeValidator(_id_of)] = None
 
     def __init_subclass__(
-        cls, *, everywhere: bool | None = None, since: int | None = None, **kwargs: Any
+        cls,
+        *,
+        everywhere: bool | None = None,
+        predicted: bool | None = None,
+        since: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init_subclass__(**kwargs)
         if everywhere is not None:
             cls._everywhere = everywhere
+        if predicted is not None:
+            cls.__predicted__ = bool(predicted)
         if since is not None:
             cls._since = checked_version(f"{cls.__name__}: since", since)
 
@@ -71,6 +79,7 @@ class Entity(EntityBase):
     around the position: the entity is in every zone that the box touches.
 
     `class Score(Entity, everywhere=True)` is seen by every player, whatever their zones.
+    With `predicted=True`, clients run it ahead with the game's `simulate`.
     With `since=2`, it and its children are not sent to clients before version 2 of the game.
     """
 

@@ -43,6 +43,7 @@ class GameSchema:
     step: Callable[[Any, Any, float], object] | None
     parts: dict[str, str]
     """What the handshake compares: a short value or hash for each argument of `Game`."""
+    simulate: Callable[[Any, Any, float], object] | None = None
     version: int = 1
     oldest: int = 1
 
@@ -73,6 +74,8 @@ class Game:
     - `zones`: what each player sees. Without it, everyone sees everything.
     - `step(entity, input, dt)`: moves a player's own entity for one tick, by assigning to its
       fields. The server calls it, and the client calls it too, to predict.
+    - `simulate(world, inputs, dt)`: in the place of `step`, moves all entities whose class has
+      `predicted=True`. `inputs` maps each steered entity's id to its input, in order of id.
     - `version`: the game's own. A server admits clients from version `oldest` to its own, or with
       None, only its own. Mark what each version added with `Since` and the class keyword `since`.
     """
@@ -88,6 +91,7 @@ class Game:
         precision: float = 0.001,
         zones: Zones | None = None,
         step: Callable[[Any, Any, float], object] | None = None,
+        simulate: Callable[[Any, Any, float], object] | None = None,
         version: int = 1,
         oldest: int | None = None,
     ) -> None:
@@ -110,10 +114,13 @@ class Game:
         self.precision = Precision(precision).step
         self.zones = zones
         self.step = step
-        if step is not None and input is None:
-            raise UsageError("a Game with a step function needs an input type too")
+        self.simulate = simulate
+        if step is not None and simulate is not None:
+            raise UsageError("a Game has either step or simulate: call your step from simulate")
         if step is not None:
-            _check_step(step)
+            _check_function("step", step, "entity, input, dt", input)
+        if simulate is not None:
+            _check_function("simulate", simulate, "world, inputs, dt", input)
         if not isinstance(zones, Zones | None):
             raise UsageError(f"zones must be a trionet.Zones, not {zones!r}")
         controls = None if input is None else _input_schema(input)
@@ -131,6 +138,9 @@ class Game:
             "zones": digest([f"{grid.size} {grid.radius}" if zones else ""]),
             "step": str(step is not None),
         }
+        _check_predicted(schemas, simulate is not None)
+        if simulate is not None:
+            parts["simulate"] = "True"  # version 0.1.0 refuses a part that it does not have
         self._schema = GameSchema(
             entities=schemas,
             messages=message_schemas,
@@ -141,6 +151,7 @@ class Game:
             send_rate=self.send_rate,
             step=step,
             parts=parts,
+            simulate=simulate,
             version=version,
             oldest=oldest or version,
         )
@@ -149,8 +160,9 @@ class Game:
 
 
 def schema_of(game: Game) -> GameSchema:
-    if game.step is not game._schema.step:  # a test or a profiler has replaced it
-        game._schema = replace(game._schema, step=game.step)
+    if game.step is not game._schema.step or game.simulate is not game._schema.simulate:
+        # A test or a profiler has replaced it.
+        game._schema = replace(game._schema, step=game.step, simulate=game.simulate)
     return game._schema
 
 
@@ -184,13 +196,23 @@ def _rate(name: str, rate: float, low: float, high: float) -> float:
     return rate
 
 
-def _check_step(step: Any) -> None:
-    if inspect.iscoroutinefunction(step):
-        raise UsageError("step cannot be async: it is replayed many times in a frame")
+def _check_predicted(schemas: Iterable[Schema], simulated: bool) -> None:
+    names = [schema.name for schema in schemas if schema.predicted]
+    if names and not simulated:
+        raise UsageError(f"{names[0]} has predicted=True, so the Game needs a simulate function")
+    if simulated and not names:
+        raise UsageError("simulate needs entities to predict: class Car(Entity, predicted=True)")
+
+
+def _check_function(name: str, function: Any, arguments: str, input: object) -> None:
+    if input is None:
+        raise UsageError(f"a Game with a {name} function needs an input type too")
+    if inspect.iscoroutinefunction(function):
+        raise UsageError(f"{name} cannot be async: it is replayed many times in a frame")
     try:
-        signature_of(step).bind(None, None, None)
+        signature_of(function).bind(None, None, None)
     except TypeError:
-        raise UsageError("step must be a function of three arguments: entity, input, dt") from None
+        raise UsageError(f"{name} must be a function of three arguments: {arguments}") from None
     except ValueError:
         pass  # compiled code may have no signature
 

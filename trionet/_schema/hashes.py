@@ -20,7 +20,9 @@ def hash_entities(entities: Iterable[Schema]) -> str:
             f"{f.name}:{_state(f)}:{scales.get(f.name)}:{f.name in entity.public_defaults}"
             for f in entity.fields
         )
-        return " ".join([entity.name, str(entity.everywhere), *fields])
+        return " ".join(
+            [entity.name, str(entity.everywhere), *fields, *["predicted"] * entity.predicted]
+        )
 
     return digest(map(line, entities))
 

@@ -28,7 +28,8 @@ class Precision:
 class OwnerOnly:
     """Sends a field only to the player who spawned the entity: `Annotated[int, OwnerOnly()]`.
 
-    Everyone else reads the field's default.
+    Everyone else reads the field's default. On an input's field, it keeps that from the other
+    players, whose `simulate` is given the default.
     """
 
 

@@ -55,7 +55,7 @@ def reorderable(game: GameSchema) -> Iterator[tuple[Type, list[int]]]:
 
 
 def _entity(entity: Schema) -> Outline:
-    words = {"": f"everywhere={bool(entity.everywhere)}"}
+    words = {"": f"everywhere={bool(entity.everywhere)}" + " predicted" * entity.predicted}
     steps = {numeric.name: 1 / numeric.scale for numeric in entity.numerics}
     for field in entity.fields:
         step = steps.get(field.name)

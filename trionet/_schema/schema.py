@@ -84,7 +84,7 @@ class Schema:
             raise UsageError(
                 f"{cls.__name__} cannot be frozen: the server changes it by assignment"
             )
-        tree, private = type_of(cls), _owner_only_fields(cls)
+        tree, private = type_of(cls), owner_only_fields(cls)
         check_entity(tree, private, input)
         self.cls = cls
         self.type = tree
@@ -92,6 +92,7 @@ class Schema:
         self._precision = precision
         self.name = cls.__name__
         self.everywhere = cls._everywhere
+        self.predicted = cls.__predicted__
         self.axes = 3 if issubclass(cls, Entity) else 2
         self.numerics: list[Numeric] = []
         self.boxed: list[Boxed] = []
@@ -196,7 +197,7 @@ def first_problem(error: ValueError) -> str:
     return str(error)
 
 
-def _owner_only_fields(cls: type[BaseModel]) -> set[str]:
+def owner_only_fields(cls: type[BaseModel]) -> set[str]:
     """In any base too: a subclass that only gives a new default must not give the secret away."""
     marked: list[tuple[str, list[Any]]] = []
     for base in cls.__mro__:

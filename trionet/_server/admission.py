@@ -14,7 +14,14 @@ from trionet._io import Address
 from trionet._link.link import Link, ignore
 from trionet._protocol import refusals
 from trionet._protocol.cbor import decode_untrusted
-from trionet._protocol.control import PACKED_INPUTS, ROOMS, Join, JoinExtensions, parse_join
+from trionet._protocol.control import (
+    PACKED_INPUTS,
+    ROOMS,
+    SIMULATE,
+    Join,
+    JoinExtensions,
+    parse_join,
+)
 from trionet._schema.agreement import GameDiffers
 from trionet._schema.game import GameSchema
 from trionet._server.context import ServerContext
@@ -138,6 +145,8 @@ class Admission:
         needs = {ROOMS: "rooms"} if self._players.matchmaker.types else {}
         if schema.input and schema.input.has_own_precision:
             needs[PACKED_INPUTS] = "Precision on its input"
+        if schema.simulate:
+            needs[SIMULATE] = "predicted entities"
         return needs
 
     async def _ask(self, link: Link, join: Join, agreed: Agreed, scope: trio.CancelScope) -> None:

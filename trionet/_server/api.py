@@ -410,11 +410,18 @@ class Connection(AsyncIterable):
     ) -> None:
         """Send this player the zones around a live entity, wherever it goes.
 
-        `radius` replaces the game's. `steer` says whether the game's `step` function moves the
-        entity by this player's input: by default, only while this player owns it.
+        `radius` replaces the game's. `steer` says whether the game's `step` or `simulate` moves
+        the entity by this player's input: by default, only while this player owns it.
         """
         if warning := self._player.follow(entity, radius, steer):
             self._tasks.context.failures.warn("%r %s", self, warning)
+
+    def steer(self, *entities: EntityBase) -> None:
+        """Give `simulate` this player's input for these live entities too, besides the followed.
+
+        It replaces those of the last call, so with none it takes them all back.
+        """
+        self._player.steer(entities)
 
     def watch(
         self, position: Sequence[float], *, radius: int | Sequence[int] | None = None

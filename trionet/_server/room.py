@@ -56,7 +56,7 @@ class RoomTasks:
         self.metadata: dict[str, Any] = {}
         self.locked = False
         self.linger = math.inf
-        self.world = context.publisher.open_world()
+        self.world = context.publisher.open_world(self._fail)
         self.ticks = Ticks(context.driver, lambda: self.close_reason is not None)
         self.seated: dict[Member, None] = {}  # oldest first
         self.close_reason: str | None = None
@@ -125,14 +125,18 @@ class RoomTasks:
     def stop(self) -> None:
         self._running.cancel()
 
+    def _fail(self) -> None:
+        """Close the room for the exception being handled."""
+        self.close(FAILED, abort=True)
+        self.context.failures.report(self.public)
+
     async def run(self) -> None:
         """Ends by itself or by `stop`, so that a server that is cancelled can still give grace."""
         with self._running:
             try:
                 await self._run_nursery()
             except Exception:
-                self.close(FAILED, abort=True)
-                self.context.failures.report(self.public)
+                self._fail()
             finally:
                 self.close()
             while self._occupants:

@@ -45,13 +45,26 @@ def record_of(entity: object) -> Record | None:
     return record
 
 
-class _Unregistered:
+class Unregistered:
     """As a first base, it keeps the game's `__init_subclass__` from hearing of a live class."""
 
     __slots__ = ()
 
     def __init_subclass__(cls) -> None:
         pass
+
+
+def disguise_of(cls: type[EntityBase]) -> dict[str, Any]:
+    """The attributes by which a subclass of ours passes for the game's class."""
+    return {
+        "__module__": cls.__module__,
+        "__qualname__": cls.__qualname__,
+        "__doc__": cls.__doc__,
+        "__class__": property(lambda _: cls),
+        # So that `type(entity)` makes what the game's class would.
+        "__new__": lambda _, *args, **fields: cls(*args, **fields),
+        **{name: staticmethod(getattr(cls, name)) for name in _CONSTRUCTORS},
+    }
 
 
 class LiveType:
@@ -74,16 +87,10 @@ class LiveType:
             return self is other or (record_of(other) is None and copy_of(self) == other)
 
         namespace = {
-            "__module__": cls.__module__,
-            "__qualname__": cls.__qualname__,
-            "__doc__": cls.__doc__,
+            **disguise_of(cls),
             "__slots__": ("__record__",),
-            "__class__": property(lambda _: cls),
             # pydantic's repr and model_dump read this.
             "__dict__": property(values_of),
-            # So that `type(entity)` makes what the game's class would.
-            "__new__": lambda _, *args, **fields: cls(*args, **fields),
-            **{name: staticmethod(getattr(cls, name)) for name in _CONSTRUCTORS},
             "__setattr__": set_attribute,
             "__teleport__": lambda self, position: teleport(self.__record__, position),
             "__eq__": equals,
@@ -98,7 +105,7 @@ class LiveType:
         for number, boxed in enumerate(schema.boxed, OWN_BOXES):
             namespace[boxed.name] = _boxed_property(number)
         # Past pydantic's metaclass and the game's own, and so past their hooks and registries.
-        self.cls: Any = ABCMeta.__new__(type(cls), cls.__name__, (_Unregistered, cls), namespace)
+        self.cls: Any = ABCMeta.__new__(type(cls), cls.__name__, (Unregistered, cls), namespace)
 
     def bring_to_life(self, record: Record, original: EntityBase) -> Any:
         entity = object.__new__(self.cls)

@@ -13,11 +13,11 @@ _teleported: ContextVar[list[object]] = ContextVar("teleported")
 def teleport(entity: Entity | Entity2D, position: Sequence[float]) -> None:
     """Move an entity so that players see it jump, and never in between.
 
-    Call it in `step`, where the client predicts the jump, or on any live entity.
+    Call it in `step` or `simulate`, where the client predicts the jump, or on any live entity.
     """
     if not isinstance(entity, Entity | Entity2D):
         raise UsageError(f"teleport takes an entity, not {entity!r:.80}")
-    if in_world := getattr(entity, "__teleport__", None):  # only a live entity has it
+    if in_world := getattr(entity, "__teleport__", None):  # an entity in a world has it
         in_world(position)
     else:
         entity.position = position  # type: ignore[assignment]

@@ -224,7 +224,7 @@ class Player:
             entities_in_view=len(view),
         )
         # A predicted entity is drawn ahead of the others, so the render time says nothing of it.
-        predicted = client.self_id if client.predict and client.game.step else None
+        predicted = core_of(client).state.drawn_ahead()
         truth = truths.by_code.get(core_of(client).room.code)
         if truth and (picture := picture_of(view, clock.render_time(), predicted)):
             self._waiting.append((truth, row, counts, picture))
@@ -262,7 +262,7 @@ class Player:
             counts.update(_client_counts(self._client))
         if "connect_time" in metrics:
             metrics["clock_steps"] = counts["clock_steps"]
-            if self._rig.game.step is not None:
+            if self._rig.game.step or self._rig.game.simulate:
                 metrics["corrections"] = counts["corrections"]
         if inputs := counts["applied"] + counts["missed"]:
             metrics["inputs_on_time"] = counts["applied"] / inputs

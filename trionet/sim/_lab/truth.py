@@ -8,7 +8,7 @@ import math
 import zlib
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -41,10 +41,10 @@ class _Frame(NamedTuple):
 
 
 def picture_of(
-    positions: Mapping[int, tuple[float, ...]], time: float, without: int | None
+    positions: Mapping[int, tuple[float, ...]], time: float, without: Collection[int | None] = ()
 ) -> Picture | None:
-    if without in positions:
-        positions = {key: position for key, position in positions.items() if key != without}
+    if without:
+        positions = {key: position for key, position in positions.items() if key not in without}
     if not positions:
         return None
     ids = np.fromiter(positions, np.int64, len(positions))
