@@ -11,6 +11,7 @@ from trionet._errors import (
     ListenError,
     Refused,
     TrionetError,
+    Unanswered,
     UsageError,
 )
 from trionet._link.limits import Limits
@@ -19,7 +20,7 @@ from trionet._replica.frames import Frame
 from trionet._schema.entity import Entity, Entity2D
 from trionet._schema.game import Game
 from trionet._schema.input import Input
-from trionet._schema.message import Message
+from trionet._schema.message import Message, Request
 from trionet._schema.options import Once, OwnerOnly, Precision, Since
 from trionet._schema.pose import locate
 from trionet._schema.zones import Zones
@@ -50,6 +51,7 @@ __all__ = [
     "OwnerOnly",
     "Precision",
     "Refused",
+    "Request",
     "Room",
     "RoomInfo",
     "RoomType",
@@ -60,6 +62,7 @@ __all__ = [
     "Tick",
     "Timing",
     "TrionetError",
+    "Unanswered",
     "UsageError",
     "World",
     "Zones",

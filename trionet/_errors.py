@@ -30,7 +30,11 @@ class ConnectionClosed(TrionetError):
 
 
 class Refused(TrionetError):
-    """Raise this from an `authenticate` hook to turn a client away. The client is told why."""
+    """A no, with its reason. Raise it from `authenticate`, or give it to `reply` for a request."""
+
+
+class Unanswered(TrionetError):
+    """A request will get no answer, and the message says why. It may have been carried out."""
 
 
 class MalformedError(TrionetError):

@@ -3,21 +3,23 @@
 import contextlib
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from trionet._blocking.thread import Background
 from trionet._client.client import Client, ClientBase, core_of
 from trionet._client.connect import connect, list_rooms
 from trionet._client.dial import LEFT
 from trionet._client.rooms import RoomInfo
-from trionet._errors import ConnectionClosed, UsageError
+from trionet._errors import ConnectionClosed, Refused, UsageError
 from trionet._replica.frames import Frame, FrameCursor
 from trionet._runtime.ticks import after
 from trionet._schema.game import Game
-from trionet._schema.message import Message
+from trionet._schema.message import Message, Request
 from trionet._timing import Tick
 
 _MESSAGES_PER_LOOP = 1024
+
+R = TypeVar("R", bound=Message)
 
 
 class BlockingClient(ClientBase):
@@ -73,6 +75,27 @@ class BlockingClient(ClientBase):
         """Send a message without waiting. Falling too far behind ends the connection."""
         self._check_open()
         self._background.call_sync(self._client.send_nowait, message)
+
+    @overload
+    def request(self, message: Request[R], *, timeout: float | None = None) -> R: ...
+    @overload
+    def request(self, message: Message, *, timeout: float | None = None) -> Any: ...
+    def request(self, message: Message, *, timeout: float | None = None) -> Any:
+        """Send a message that has a `reply` type, and wait for the reply, as `Client.request`."""
+        self._check_open()
+        asker, background = self._core.asker, self._background
+        deadline = background.call_sync(asker.deadline, timeout)
+        asked = background.call(asker.ask, message, deadline)
+        try:
+            return background.call(asker.outcome, asked, deadline)
+        finally:
+            background.soon(asker.give_up, asked)
+
+    def reply(self, request: Message, answer: Message | Refused) -> None:
+        """Answer a request that was received, once. If its sender has given up, nothing is sent."""
+        self._check_open()
+        asker, background = self._core.asker, self._background
+        background.call(asker.drain, background.call_sync(asker.answer, request, answer))
 
     def receive(self) -> Message:
         """Wait for the next message. In a game loop, use `for message in client` instead."""

@@ -1,15 +1,16 @@
 """The client that `connect` yields, and what it has in common with the blocking one."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from trionet._client.clock import Clock
 from trionet._client.core import ClientCore
 from trionet._client.dial import LEFT
 from trionet._client.pace import Pace
 from trionet._client.rooms import RoomInfo, info_of
+from trionet._errors import Refused
 from trionet._link.stats import Stats
 from trionet._replica.entities import Entities
 from trionet._replica.frames import Frame
@@ -18,8 +19,10 @@ from trionet._runtime.slips import AsyncIterable
 from trionet._runtime.ticks import TickLoop
 from trionet._schema.game import Game
 from trionet._schema.input import Input
-from trionet._schema.message import Message
+from trionet._schema.message import Message, Request
 from trionet._timing import Tick
+
+R = TypeVar("R", bound=Message)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +112,14 @@ class ClientBase:
             local = core.host.now()
             return self._state.view(local, core.time.sync.now(local))
 
+    def events(self) -> Iterator[Message]:
+        """What `world.emit` sent, as far as `view()` has got. It never waits, and gives each once.
+
+        Call it once a frame, just before or after `view()`.
+        """
+        self._check()
+        return self._core.events()
+
     def latest(self) -> Entities:
         """The newest state received of each entity, by id."""
         self._check()
@@ -154,6 +165,22 @@ class Client(ClientBase, AsyncIterable):
     def send_nowait(self, message: Message) -> None:
         """Send a message without waiting. Falling too far behind ends the connection."""
         self._core.mailbox.send_nowait(message)
+
+    @overload
+    async def request(self, message: Request[R], *, timeout: float | None = None) -> R: ...
+    @overload
+    async def request(self, message: Message, *, timeout: float | None = None) -> Any: ...
+    async def request(self, message: Message, *, timeout: float | None = None) -> Any:
+        """Send a message that has a `reply` type, and wait for the reply.
+
+        Raises `Refused`, `Unanswered` or `ConnectionClosed`. By default the timeout is 30 seconds,
+        plus the server's `resume`.
+        """
+        return await self._core.asker.request(message, timeout)
+
+    async def reply(self, request: Message, answer: Message | Refused) -> None:
+        """Answer a request that was received, once. If its sender has given up, nothing is sent."""
+        await self._core.asker.reply(request, answer)
 
     async def receive(self) -> Message:
         """The next message. Raises `ConnectionClosed` once there can be no more."""

@@ -7,6 +7,7 @@ client nursery
 └─ rejoiner           dials again when the link is lost
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import trio
@@ -27,13 +28,18 @@ from trionet._protocol.control import (
     WelcomeExtensions,
     parse_notice,
 )
+from trionet._protocol.envelopes import EVENT_STREAM, parse_event
+from trionet._replica.events import EVERYTHING
 from trionet._replica.state import ClientState
 from trionet._runtime.mailbox import Mailbox
+from trionet._runtime.requests import Asker
 from trionet._runtime.ticks import TickDriver, Ticks
 from trionet._schema.agreement import adopt
 from trionet._schema.game import GameSchema
 from trionet._schema.input import Input
+from trionet._schema.message import Message
 from trionet._session.codec import MessageCodec
+from trionet._session.inbox import MESSAGE_COST
 from trionet._session.session import OFFLINE_AFTER, Session
 from trionet._timing import Tick, Timing
 
@@ -66,6 +72,7 @@ class ClientCore:
             MessageCodec(schema.messages, limits), limits, host.now, endpoint.link, endpoint.sender
         )
         self.mailbox = Mailbox(host, session)
+        self.asker = Asker(host, session, self.mailbox)
         self.time = ClientTime(host, session, self.state, timing)
         self.lock = self.time.lock
         self.driver = TickDriver(host, self, always=schema.input is not None)
@@ -82,6 +89,7 @@ class ClientCore:
         self._status = host.signal()
         self._rejoining = trio.CancelScope()
         session.on_body, session.on_status = self._on_state, self._on_status
+        session.inbox.on_event = self._on_event
         self._adopt(endpoint, extensions)
 
     async def start(self) -> None:
@@ -141,6 +149,28 @@ class ClientCore:
             stored = self.state.receive_untrusted(body, now)
         self.new_state.notify()
         return stored
+
+    def _on_event(self, record: bytes) -> None:
+        moves, tick, with_state, data = parse_event(record)
+        message = self.session.codec.decode_untrusted(data, EVENT_STREAM)
+        cost, capacity = len(data) + MESSAGE_COST, self._caller.settings.limits.unread
+        if moves == self._moves:  # or it is from a room that this player has left
+            with self.lock:
+                dropped = self.state.events.add(tick, with_state, message, cost, capacity)
+            if dropped:
+                self.session.counters.drops["unread"] += dropped
+
+    def events(self) -> Iterator[Message]:
+        """Once the connection has ended, so have the game's loops, and nothing is held back."""
+        with self.lock:
+            local = self.host.now()
+            reach = self.state.reach(local, self.time.sync.now(local))
+
+        def pop() -> Message | None:
+            with self.lock:
+                return self.state.events.pop(EVERYTHING if self.session.ended else reach)
+
+        return iter(pop, None)
 
     # The tick driver's schedule. A blocking game calls these from its own thread.
 

@@ -104,9 +104,20 @@ class SendStream:
 
 
 class ReceiveStream:
-    __slots__ = ("_buffer", "_early", "_early_cost", "_end", "_largest", "_window", "granted")
+    __slots__ = (
+        "_buffer",
+        "_early",
+        "_early_cost",
+        "_end",
+        "_largest",
+        "_slack",
+        "_window",
+        "granted",
+    )
 
-    def __init__(self, window: int, largest_record: int) -> None:
+    def __init__(self, window: int, largest_record: int, slack: int = 0) -> None:
+        """A record may be `slack` bytes over the limit, for what wraps its content."""
+        self._slack = slack
         self.granted = self._window = window
         self._largest = largest_record
         self._buffer = bytearray()  # unread bytes, up to _end
@@ -140,7 +151,7 @@ class ReceiveStream:
         if len(buffer) < HEADER:
             return None
         size = int.from_bytes(buffer[:HEADER])
-        if size > self._largest:
+        if size > self._largest + self._slack:
             raise MalformedError(too_large(size, self._largest))
         if len(buffer) < HEADER + size:
             return None

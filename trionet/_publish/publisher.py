@@ -9,6 +9,7 @@ from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
 from trionet._publish.simulation import Simulation, Steering
 from trionet._schema.game import GameSchema
+from trionet._world.events import Event
 from trionet._world.quantise import OnBadValue
 from trionet._world.state import Worlds, WorldState
 from trionet._world.world import World, state_of
@@ -25,15 +26,17 @@ class Publisher:
         self, schema: GameSchema, on_bad_value: OnBadValue, rewind_ticks: float = 0
     ) -> None:
         self.schema = schema
-        self._worlds = Worlds(schema.entities, on_bad_value)
-        self.blocks = Blocks(schema, self._worlds.frames, rewind_ticks)
+        self.worlds = Worlds(schema.entities, on_bad_value)
+        self.blocks = Blocks(schema, self.worlds.frames, rewind_ticks)
         self.players: dict[PlayerState, None] = {}  # those in a world, in the order of entering
         self.input_tick = 0
+        self._events: list[Event] = []  # of the frames since the last block
+        self.worlds.zone_axes = schema.grid.axes if schema.zoned else None
         self.simulations: dict[int, Simulation] = {}  # by the world's number
 
     def open_world(self, on_error: Callable[[], object] = _reraise) -> World:
         """If the game's `simulate` raises there, `on_error` is called in the except block."""
-        world = World(state := WorldState(self._worlds))
+        world = World(state := WorldState(self.worlds))
         if self.schema.simulate is not None:
             self.simulations[state.number] = Simulation(self.schema, world, on_error)
         return world
@@ -70,6 +73,17 @@ class Publisher:
     def commit(self, tick: int) -> None:
         """End every world's frame for `tick`, which is later than any before."""
         self.blocks.commit(tick)
+        if events := self.worlds.events:
+            for event in events:
+                event.tick = tick
+                event.note_hiding()
+            self._events += events
+            events.clear()
+
+    def take_events(self) -> list[Event]:
+        """Those of the block that has just been cut."""
+        events, self._events = self._events, []
+        return events
 
     @property
     def full(self) -> bool:

@@ -68,6 +68,7 @@ class Replica:
         self.tracks.clear()
         self.own, self.own_tick = Own(None, None, None), NEVER  # the newest own section
         self.frames: deque[int] = deque()  # ticks whose blocks are as whole as they will be
+        self.whole_blocks: deque[tuple[int, int]] = deque()  # first and last ticks, in order
         self.newest = NEVER
         self.newest_whole = NEVER  # of the blocks that brought every page in view up to date
         self.drawn: float = float("inf")  # the tick that the view has reached
@@ -206,6 +207,8 @@ class Replica:
         whole = len(parts) == header.parts
         if whole and not header.flags & snapshot.PARTIAL:
             settled, self.newest_whole = tick, max(tick, self.newest_whole)
+            if not self.whole_blocks or self.whole_blocks[-1][1] < tick:
+                self.whole_blocks.append((header.ticks[0], tick))
             for page in self._pages.values():
                 if page.known < tick:
                     page.known = tick
@@ -235,6 +238,8 @@ class Replica:
         horizon = self._horizon = max(self._horizon, int(needed) - 1)
         while len(self.frames) > 1 and self.frames[0] < horizon:
             self.frames.popleft()
+        while len(self.whole_blocks) > 1 and self.whole_blocks[1][0] < horizon:
+            self.whole_blocks.popleft()
         for tick in [tick for tick in self._blocks if tick < horizon]:
             del self._blocks[tick]
         for key in [key for key in self._fragments if key[0] < horizon]:

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from trionet._errors import UsageError
 from trionet._protocol.control import PACKED_INPUTS
 from trionet._replica.entities import Entities
+from trionet._replica.events import EventQueue, Reach
 from trionet._replica.frames import FrameCursor
 from trionet._replica.inputs import ClientInputs
 from trionet._replica.replica import Replica
@@ -46,6 +47,7 @@ class ClientState:
         self._tick_due = 0.0  # of the last tick, on the host's clock
         self._viewed_at = -math.inf  # on the host's clock
         self._viewed_tick = 0.0
+        self.events = EventQueue(self._replica, self._rate)
         self.render = RenderClock(timing, schema.send_rate)
         self.newest_frame = -math.inf
         """The server time of the newest frame received."""
@@ -62,6 +64,7 @@ class ClientState:
         self._replica.reset(floor_tick)
         self._view.reset()
         self._peeked.reset()
+        self.events.reset()
         if self._inputs:
             self._inputs.reset()
 
@@ -95,12 +98,17 @@ class ClientState:
         """What to draw: entities at render time, and those that are predicted ahead of it."""
         tick = self.render.time(now) * self._rate
         entities = self._view.at(tick)
+        self.events.note_view(local, tick)
         if self._inputs:
             self._viewed_at, self._viewed_tick = local, tick
             # A loop that draws once a tick needs no in-between positions, nor their delay.
             share = 1.0 if self._in_tick else (local - self._tick_due) * self._rate
             self._inputs.overlay(entities, min(max(share, 0.0), 1.0), now)
         return Entities(entities)
+
+    def reach(self, local: float, now: float) -> Reach:
+        """How far events are due."""
+        return self.events.reach(local, self.render.time(now) * self._rate)
 
     def peek(self, render_time: float) -> dict[int, tuple[float, ...]]:
         """For measuring: the positions in `view`, unpredicted, with no effect on the game."""

@@ -27,7 +27,7 @@ class Mailbox:
         """Queue a message, waiting while its channel is backed up."""
         session, codec = self._session, self._session.codec
         encoded = codec.encode(message)
-        await self._checkpoint()
+        await self.checkpoint()
         while session.close_reason is None:
             if session.codec is not codec:  # the peer has come back with another version
                 codec, encoded = session.codec, session.codec.encode(message)
@@ -45,7 +45,7 @@ class Mailbox:
             raise ConnectionClosed(self._session.close_reason or "")
 
     async def receive(self) -> Message:
-        await self._checkpoint()
+        await self.checkpoint()
         while (message := self.receive_nowait()) is None:
             await self._wait()
         return message
@@ -73,7 +73,7 @@ class Mailbox:
         await self.changed.wait()
         await trio.lowlevel.checkpoint_if_cancelled()  # a handler that has been moved takes no more
 
-    async def _checkpoint(self) -> None:
+    async def checkpoint(self) -> None:
         # Yielding every time would put each message of a burst in a datagram of its own.
         self._turn += 1
         if self._turn % TURN:

@@ -14,7 +14,7 @@ from trionet._schema.checks import check_input, check_message
 from trionet._schema.entity import Entity, Entity2D
 from trionet._schema.hashes import digest, hash_entities, hash_input, hash_messages
 from trionet._schema.input import LARGEST_INPUT, Input, InputSchema
-from trionet._schema.message import Message
+from trionet._schema.message import Message, with_replies
 from trionet._schema.message import MessageSchema as MessageSchema
 from trionet._schema.options import Precision, checked_version
 from trionet._schema.schema import Schema, first_problem
@@ -100,7 +100,7 @@ class Game:
         if oldest is not None and checked_version("oldest", oldest) > version:
             raise UsageError(f"oldest={oldest} is above the Game's version, {version}")
         self.entities = _classes("entities", entities)
-        self.messages = _classes("messages", messages)
+        self.messages = _classes("messages", with_replies(_classes("messages", messages)))
         self.input = input
         self.tick_rate = _rate("tick_rate", tick_rate, 1, FASTEST_TICK_RATE)
         self.send_rate = _rate(

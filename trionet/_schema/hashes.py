@@ -28,7 +28,10 @@ def hash_entities(entities: Iterable[Schema]) -> str:
 
 
 def hash_messages(messages: Iterable[MessageSchema]) -> str:
-    return digest(f"{m.cls.__name__} {m.delivery} {m.channel} {_layout(m.type)}" for m in messages)
+    return digest(
+        f"{m.cls.__name__} {m.delivery} {m.channel} {_layout(m.type)}{m.reply_words}"
+        for m in messages
+    )
 
 
 def hash_input(input: InputSchema | None) -> str:

@@ -1,7 +1,7 @@
 """What players and the server say to each other, apart from the world's state."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -21,6 +21,7 @@ class Message(BaseModel):
     - `delivery="reliable"` (the default): once, in order within its `channel`.
     - `delivery="unreliable"`: at most once, in any order.
     - `delivery="latest"`: the newest of its type arrives; older ones may be skipped.
+    - `reply=Receipt`: it is sent with `request`, and answered with a `Receipt`.
     - `since=2`: clients before version 2 of the game are not sent it.
     """
 
@@ -29,6 +30,7 @@ class Message(BaseModel):
     _delivery: ClassVar[Delivery] = "reliable"
     _channel: ClassVar[str] = "default"
     _since: ClassVar[int] = 1
+    _reply_type: ClassVar[Any] = None
 
     def __init_subclass__(
         cls,
@@ -36,6 +38,7 @@ class Message(BaseModel):
         delivery: Delivery | None = None,
         channel: str | None = None,
         since: int | None = None,
+        reply: "type[Message] | None" = None,
         **kwargs: Any,
     ) -> None:
         super().__init_subclass__(**kwargs)
@@ -48,8 +51,54 @@ class Message(BaseModel):
             if cls._delivery != "reliable":
                 raise UsageError(f"{cls.__name__}: only reliable messages have a channel")
             cls._channel = channel
+        if reply is not None:
+            cls._reply_type = reply
         if since is not None:
             cls._since = checked_version(f"{cls.__name__}: since", since)
+
+
+R = TypeVar("R", bound=Message)
+
+
+class Request(Message, Generic[R]):
+    """`class Buy(Request[Receipt])` is `class Buy(Message, reply=Receipt)`.
+
+    Written this way, a type checker knows that `await client.request(Buy())` is a `Receipt`.
+    """
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        generic = cls.__pydantic_generic_metadata__
+        if generic["origin"] is Request:
+            cls._reply_type = generic["args"][0]
+
+
+def reply_type(cls: type[Message]) -> type[Message] | None:
+    """None for a message that is not a request."""
+    reply: type[Message] | None = cls._reply_type
+    return reply
+
+
+def with_replies(classes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A game's messages, and then those replies to them that it did not list."""
+    replies = []
+    for cls in classes:
+        if not issubclass(cls, Message):
+            continue
+        reply = reply_type(cls)
+        if reply is None and not issubclass(cls, Request):
+            continue
+        if not (isinstance(reply, type) and issubclass(reply, Message)) or reply_type(reply):
+            raise UsageError(
+                f"{cls.__name__}: its reply must be a Message that is not a request, not {reply!r}"
+            )
+        if cls._delivery != "reliable" or reply._delivery != "reliable":
+            raise UsageError(f"{cls.__name__}: a request and its reply must both be reliable")
+        if reply._since > cls._since:
+            raise UsageError(f"{cls.__name__}: its reply cannot be of a later version than it is")
+        replies.append(reply)
+    return tuple(dict.fromkeys([*classes, *replies]))
 
 
 @dataclass(frozen=True)
@@ -59,3 +108,9 @@ class MessageSchema:
     shape: Shape
     delivery: Delivery
     channel: str
+
+    @property
+    def reply_words(self) -> str:
+        """For the handshake to compare. Empty for a plain message, as in the first release."""
+        reply = reply_type(self.cls)
+        return f" reply={reply.__name__}" if reply else ""

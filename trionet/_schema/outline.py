@@ -33,7 +33,7 @@ def outlines_of(game: GameSchema) -> dict[str, list[Outline]]:
     """By the name of the part that holds their hash."""
     messages = []
     for message in game.messages:
-        keywords = f"delivery={message.delivery} channel={message.channel}"
+        keywords = f"delivery={message.delivery} channel={message.channel}{message.reply_words}"
         fields = {field.name: _spell(field, exact=False) for field in message.type.parts}
         messages.append(Outline(message.cls.__name__, {"": keywords, **fields}))
     inputs = []

@@ -16,6 +16,7 @@ from trionet._protocol import refusals
 from trionet._protocol.cbor import decode_untrusted
 from trionet._protocol.control import (
     PACKED_INPUTS,
+    REQUESTS,
     ROOMS,
     SIMULATE,
     Join,
@@ -147,6 +148,8 @@ class Admission:
             needs[PACKED_INPUTS] = "Precision on its input"
         if schema.simulate:
             needs[SIMULATE] = "predicted entities"
+        if any(message.reply_words for message in schema.messages):
+            needs[REQUESTS] = "requests"
         return needs
 
     async def _ask(self, link: Link, join: Join, agreed: Agreed, scope: trio.CancelScope) -> None:

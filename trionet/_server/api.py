@@ -13,12 +13,12 @@ from collections.abc import (
     Sequence,
 )
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import trio
 from pydantic import BaseModel
 
-from trionet._errors import UsageError
+from trionet._errors import Refused, UsageError
 from trionet._link.stats import Counters
 from trionet._protocol.room_values import plain_values
 from trionet._publish.rewind import PastWorld
@@ -27,7 +27,7 @@ from trionet._runtime.slips import AsyncIterable
 from trionet._runtime.ticks import TickLoop
 from trionet._schema.entity import EntityBase
 from trionet._schema.game import Game
-from trionet._schema.message import Message
+from trionet._schema.message import Message, Request
 from trionet._server import connection as connection_tasks
 from trionet._server import room as room_tasks
 from trionet._server.clock import ServerClock
@@ -41,6 +41,7 @@ from trionet._timing import Tick
 from trionet._world.world import World
 
 E = TypeVar("E", bound=EntityBase)
+R = TypeVar("R", bound=Message)
 
 
 class Server:
@@ -361,6 +362,22 @@ class Connection(AsyncIterable):
     def send_nowait(self, message: Message) -> None:
         """Send a message without waiting. A player too far behind is disconnected."""
         self._tasks.mailbox.send_nowait(message)
+
+    @overload
+    async def request(self, message: Request[R], *, timeout: float | None = None) -> R: ...
+    @overload
+    async def request(self, message: Message, *, timeout: float | None = None) -> Any: ...
+    async def request(self, message: Message, *, timeout: float | None = None) -> Any:
+        """Send a message that has a `reply` type, and wait for the reply.
+
+        Raises `Refused`, `Unanswered` or `ConnectionClosed`. By default the timeout is 30 seconds,
+        plus the server's `resume`.
+        """
+        return await self._tasks.asker.request(message, timeout)
+
+    async def reply(self, request: Message, answer: Message | Refused) -> None:
+        """Answer a request that was received, once. If its sender has given up, nothing is sent."""
+        await self._tasks.asker.reply(request, answer)
 
     async def receive(self) -> Message:
         """The next message. Raises `ConnectionClosed` once there can be no more."""

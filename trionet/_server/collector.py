@@ -12,6 +12,7 @@ from trionet._runtime.failures import Failures
 from trionet._server.clock import ServerTime
 from trionet._server.connection import ConnectionTasks
 from trionet._server.endpoint import ServerEndpoint
+from trionet._server.events import send_events
 from trionet._server.shedding import Shedder
 from trionet._timing import ServerPacer, Tick
 
@@ -88,6 +89,8 @@ class Collector:
         number = math.floor(tick.number * self._send_rate / self._tick_rate)
         if number > self._block_number or self._publisher.full:
             self._block, self._block_number = self._publisher.cut(), number
+            if events := self._publisher.take_events():
+                send_events(events, self._connections, self._publisher.schema.grid)
             self._closing = [c for c in self._connections.values() if c.session.awaits_last_state]
             self._block_ready.notify()
         for hook in self.frame_hooks:

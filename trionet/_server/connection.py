@@ -18,12 +18,14 @@ from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
 from trionet._runtime.mailbox import Mailbox
 from trionet._runtime.nursery import background, run_async
+from trionet._runtime.requests import Asker
 from trionet._server.context import ServerContext
 from trionet._server.control import Control
 from trionet._server.room import RoomTasks
 from trionet._server.timesync import TimeSync
 from trionet._server.versions import Agreed
 from trionet._session.session import Session
+from trionet._world.world import state_of
 
 CLOSED = "the server closed the connection"
 FAILED = "the server hit an error in this connection"
@@ -51,6 +53,7 @@ class ConnectionTasks:
         self.player = PlayerState(context.publisher, serial, agreed.edition)
         self.control = Control(context.time, session, self.player, room)
         self.mailbox = Mailbox(context.host, session)
+        self.asker = Asker(context.host, session, self.mailbox)
         self.time_sync = TimeSync(context.time, session)
         self.started = False
         self.on_ended: Callable[[ConnectionTasks], object] = ignore
@@ -74,8 +77,8 @@ class ConnectionTasks:
     def close(self, reason: str = CLOSED) -> None:
         session = self.session
         if session.close_reason is None:
-            sees_state = bool(self.context.publisher.schema.entities) and session.link.open
-            session.awaits_last_state = sees_state
+            has_news = self.context.publisher.schema.entities or state_of(self.room.world).emits
+            session.awaits_last_state = bool(has_news) and session.link.open
             session.close(reason)
 
     def fail(self) -> None:
@@ -210,6 +213,8 @@ class ConnectionTasks:
             if self.control.moves == moves:
                 self.close()
         finally:
+            for record in self.session.requests.abandon_read("the player was moved"):
+                self.session.send(record)  # unless it is closing, which the client hears of anyway
             self._handled = True
             self._changed.notify()
 

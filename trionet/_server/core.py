@@ -97,6 +97,7 @@ class ServerCore:
             public_room=public_room,
             public_connection=public_connection,
         )
+        publisher.worlds.check_message = context.codec.encode
         self.own_room = RoomTasks(context, host.random("server"), options.handler)
         self.matchmaker = Matchmaker(context, self.own_room, options.rooms)
         self.players = Players(

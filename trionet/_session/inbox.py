@@ -14,13 +14,14 @@ from trionet._link.limits import Limits
 from trionet._link.link import ignore
 from trionet._link.stats import Counters
 from trionet._link.streams import WINDOW, ReceiveStream
+from trionet._protocol.envelopes import ENVELOPE_SIZE, EVENT_STREAM
 from trionet._protocol.packets import parse_unordered
 from trionet._schema.message import Message
 from trionet._session.codec import OVERFLOW, MessageCodec
+from trionet._session.requests import Requests
 
 MESSAGE_COST = 400
 """About what a decoded message takes, beyond its content."""
-UNORDERED_HEADER = 16
 
 
 @dataclass(slots=True)
@@ -36,8 +37,12 @@ class Inbox:
         limits: Limits,
         counters: Counters,
         grant: Callable[[int, int], object],
+        requests: Requests,
     ) -> None:
         """`grant` tells the peer that it may send a stream up to an offset."""
+        self.on_event: Callable[[bytes], object] | None = None
+        """Takes each record of the event stream at once. With None, there is no such stream."""
+        self._requests = requests
         self._codec = codec
         self._capacity = limits.unread
         self._message_size = limits.message_size
@@ -66,7 +71,9 @@ class Inbox:
     def add_segment(self, number: int, offset: int, data: bytes) -> bool:
         """False if the segment must come again."""
         if number not in self._streams:
-            raise MalformedError("an unknown stream")
+            if number != EVENT_STREAM or self.on_event is None:
+                raise MalformedError("an unknown stream")
+            self._streams[number] = self._new_stream()
         if not self._streams[number].add(offset, data):
             return False
         self._drain(number)
@@ -99,7 +106,7 @@ class Inbox:
 
     def refill(self) -> None:
         """Decode what was waiting for room. Streams take turns to go first."""
-        count = len(self._streams)
+        count = self._codec.stream_count - OVERFLOW
         self._turn += 1
         for i in range(count):
             self._drain(OVERFLOW + (self._turn + i) % count)
@@ -119,7 +126,7 @@ class Inbox:
 
     def end(self) -> None:
         """Keep only what can still be read."""
-        self._grant = ignore
+        self._grant, self.on_event = ignore, None
         if not self.behind:
             self.abandon()
 
@@ -136,12 +143,10 @@ class Inbox:
         self._streams, self._serials = self._new_streams(), {}
 
     def _new_streams(self) -> dict[int, ReceiveStream]:
-        return {
-            number: ReceiveStream(
-                WINDOW, self._message_size + UNORDERED_HEADER * (number == OVERFLOW)
-            )
-            for number in range(OVERFLOW, self._codec.stream_count)
-        }
+        return {number: self._new_stream() for number in range(OVERFLOW, self._codec.stream_count)}
+
+    def _new_stream(self) -> ReceiveStream:
+        return ReceiveStream(WINDOW, self._message_size, ENVELOPE_SIZE)
 
     def _append(self, message: Message, size: int) -> _Unread:
         unread = _Unread(message, size + MESSAGE_COST)
@@ -151,7 +156,7 @@ class Inbox:
 
     def _drain(self, number: int) -> None:
         stream = self._streams[number]
-        while not self.behind:
+        while number == EVENT_STREAM or not self.behind:
             record = stream.read()
             if record is None:
                 if stream.grant():
@@ -159,5 +164,10 @@ class Inbox:
                 return
             if number == OVERFLOW:
                 self.add_unordered(*parse_unordered(record))
+            elif number == EVENT_STREAM:
+                if self.on_event is not None:
+                    self.on_event(record)
             elif not self._discarding:
-                self._append(self._codec.decode_untrusted(record, number), len(record))
+                message = self._requests.receive_untrusted(record, number, self._codec)
+                if message is not None:
+                    self._append(message, len(record))

@@ -44,7 +44,7 @@ class Outbox:
         return unacked + len(self._unreliable) + len(self._latest)
 
     def unacked(self, stream: int) -> int:
-        return self._streams[stream].unacked
+        return self._streams[stream].unacked if stream in self._streams else 0
 
     def has_room(self, message: Encoded) -> bool:
         reliable = message.delivery == "reliable"
@@ -52,6 +52,8 @@ class Outbox:
 
     def add(self, message: Encoded, now: float) -> None:
         if message.delivery == "reliable":
+            if message.stream not in self._streams:  # that of events, which few games need
+                self._streams[message.stream] = SendStream(WINDOW)
             self._streams[message.stream].write(message.data)
         elif message.delivery == "latest":
             self._serial += 1

@@ -20,6 +20,7 @@ from trionet._schema.message import Message
 from trionet._session.codec import SKIPPED, Encoded, MessageCodec
 from trionet._session.inbox import Inbox
 from trionet._session.outbox import Outbox
+from trionet._session.requests import Requests
 
 TOO_FAR_BEHIND = "too far behind: reliable messages were queued faster than they were read"
 
@@ -53,7 +54,8 @@ class Session:
         self.codec = codec
         self.counters = Counters()
         """Its own drops. Each link counts for itself."""
-        self.inbox = Inbox(codec, limits, self.counters, self._grant)
+        self.requests = Requests()
+        self.inbox = Inbox(codec, limits, self.counters, self._grant, self.requests)
         self.outbox = Outbox(codec.stream_count, self.counters)
         self.hold = 0.0
         self.expires_at = math.inf
@@ -90,6 +92,9 @@ class Session:
         self.outbox.resume(restarted=restarted)
         self.inbox.resume(restarted=restarted)
         link.carry(self)
+        if restarted:
+            for cancel in self.requests.on_peer_restarted():
+                self.send(cancel)
         if self.close_reason is not None:
             link.close(self.close_reason)
         self.on_status()
@@ -128,9 +133,13 @@ class Session:
 
     # Messages
 
-    def send(self, message: Encoded) -> bool:
+    def outbox_has_room(self, message: Encoded) -> bool:
+        """Also true once it is closing, when there is nothing to wait for."""
+        return self.close_reason is not None or self.outbox.has_room(message)
+
+    def send(self, message: Encoded, *, with_last_state: bool = False) -> bool:
         """Queue a message, or cut off a peer that is too far behind. False if it was not taken."""
-        if self.close_reason is not None:
+        if self.close_reason is not None and not (with_last_state and self.awaits_last_state):
             return False
         if message is SKIPPED:
             return True
@@ -144,11 +153,14 @@ class Session:
     def read(self) -> Message | None:
         if not self.inbox:
             return None
-        message = self.inbox.pop()
+        message, waiting = self.inbox.pop(), len(self.requests.asked)
+        self.requests.note_read(message)
         try:
             self.inbox.refill()
         except MalformedError as error:
             self.reject(error)
+        if len(self.requests.asked) < waiting:  # an answer was behind it
+            self.on_messages()
         return message
 
     def _grant(self, stream: int, offset: int) -> None:

@@ -1,13 +1,15 @@
 """A server's worlds: which entities each has, and how they come and go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
 from trionet._protocol.layout import OWNER
 from trionet._schema.entity import EntityBase
+from trionet._schema.message import Message
 from trionet._schema.schema import Schema
 from trionet._world.assign import Assigner
+from trionet._world.events import Event, at_entity, at_position
 from trionet._world.frames import FrameBuilder
 from trionet._world.live import LiveType, record_of
 from trionet._world.quantise import OnBadValue
@@ -44,6 +46,10 @@ class Worlds:
         for number, (schema, live) in enumerate(zip(schemas, self.live_types, strict=True)):
             self.type_numbers[schema.cls] = self.type_numbers[live.cls] = number
         self.last_world = 0
+        self.events: list[Event] = []  # since the newest frame
+        self.zone_axes: int | None = None  # of a game that has zones
+        self.check_message: Callable[[Message], object] = lambda message: None
+        """The server's to set. Raises `UsageError` for one that cannot be sent."""
 
 
 class WorldState:
@@ -56,6 +62,7 @@ class WorldState:
         self.stores: dict[type, Store] = {}  # each made when it is first needed
         self.last_id = 0  # each world counts its own, so that a save fits any of them
         self.closed = False
+        self.emits = False  # whether it has ever had an event
         self.players: dict[int, Player] = {}  # by serial
         self._owned: dict[int, dict[int, Record]] = {}  # by player, then by id
 
@@ -119,6 +126,22 @@ class WorldState:
 
     def teleport(self, record: Record, position: Sequence[float]) -> None:
         self.worlds.assigners[record.store.number].teleport(record, position)
+
+    def emit(self, message: Message, at: object) -> None:
+        worlds = self.worlds
+        worlds.check_message(message)
+        message = message.model_copy(deep=True)  # as it is now, though it goes with the block
+        if at is None:
+            event = Event(self.number, message, for_all=True)
+        elif isinstance(at, EntityBase):
+            event = at_entity(self.number, message, self.record(at, alive=False))
+        else:
+            event = at_position(self.number, message, at)
+        if event.position and worlds.zone_axes not in (None, len(event.position)):
+            raise UsageError(f"cannot emit at {at!r:.80}: the zones are {worlds.zone_axes}D")
+        if not self.closed:
+            self.emits = True
+            worlds.events.append(event)
 
     def store(self, cls: type) -> Store:
         store = self.stores.get(cls)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from trionet._schema.entity import EntityBase
+from trionet._schema.message import Message
 from trionet._world import live
 from trionet._world.of_type import OfType
 from trionet._world.state import WorldState
@@ -63,6 +64,13 @@ class World(Mapping[int, Any]):
         """The `Connection` that owns a live entity, or None if the server does."""
         owner = self._state.record(entity).owner
         return None if owner is None else self._state.players[owner].public
+
+    def emit(self, message: Message, *, at: EntityBase | Sequence[float] | None = None) -> None:
+        """Send an event, which players get from `client.events()` when they draw this tick.
+
+        It goes reliably to those who see `at`, an entity or a position, or to all in this world.
+        """
+        self._state.emit(message, at)
 
     def table(self, cls: type[EntityBase]) -> Table:
         """Every entity of exactly this type, as writable numpy columns."""
