@@ -57,8 +57,26 @@ class FlatThing(trionet.Entity2D, Fields):
     pass
 
 
+NO_SECRETS = {"ammo": -1, "orders": "none"}
+
+
+def secrets_in(fields):
+    return {name: fields[name] for name in NO_SECRETS}
+
+
+def random_link(rng):
+    return Link(
+        delay=rng.choice([0.01, 0.05, 0.2]),
+        jitter=rng.choice([0, 0.03]),
+        loss=rng.choice([0, 0.05, 0.3, 0.3, 1]),
+        duplicate=rng.choice([0, 0.2]),
+        reorder=rng.choice([0, 0.3]),
+        reorder_delay=rng.choice([0.06, 0.5, 1.5]),
+    )
+
+
 class Chaos:
-    def __init__(self, seed):
+    def __init__(self, seed, **game):
         self.random = rng = random.Random(seed)
         self.axes = 2 if seed % 4 == 3 else 3
         self.size = (SIZE, SIZE) if self.axes == 2 else (SIZE, rng.choice([0, 2 * SIZE]), SIZE)
@@ -66,7 +84,7 @@ class Chaos:
         self.game = trionet.Game(
             entities=dict.fromkeys(self.types),
             zones=trionet.Zones(size=self.size),
-            tick_rate=rng.choice([60, 60, 20, 50, 120]),
+            **{"tick_rate": rng.choice([60, 60, 20, 50, 120])} | game,
         )
         self.active, self.settled = True, False
         self.truth = {}  # tick -> id -> fields
@@ -197,10 +215,15 @@ class Chaos:
             c: {key for key in world if self.sees(world, c, world[key])} - secret[c] for c in conns
         }
 
+    def secrets(self, conn, entity, tick):
+        """What this player should read in the owner-only fields."""
+        true = self.truth[tick][entity.id]
+        return secrets_in(true) if self.owners[entity.id] is conn else NO_SECRETS
+
     def check_state(self, conn, entity, tick):
         true = self.truth[tick][entity.id]
-        if "ammo" in true and self.owners[entity.id] is not conn:
-            true = true | {"ammo": -1, "orders": "none"}
+        if "ammo" in true:
+            true = true | self.secrets(conn, entity, tick)
         for name, value in entity:
             if name == "rotation":
                 assert same_rotation(value, true[name])
@@ -237,7 +260,7 @@ class Chaos:
         for key in frame.removed:
             ticks = range(previous.tick_of(key) - 8, frame.tick + round(self.game.tick_rate / 2))
             ticks = [tick for tick in ticks if tick in self.due]
-            if all(key in self.due[tick][conn] for tick in ticks):
+            if all(key in self.due[tick].get(conn, ()) for tick in ticks):
                 assert any(self.truth[tick][key]["parent"] for tick in ticks)
 
 
@@ -256,15 +279,7 @@ async def play(seed):
             chaos.look(conn, chaos.point())
         for _ in range(4):
             for _, _, host in players[1:]:
-                link = Link(
-                    delay=rng.choice([0.01, 0.05, 0.2]),
-                    jitter=rng.choice([0, 0.03]),
-                    loss=rng.choice([0, 0.05, 0.3, 0.3, 1]),
-                    duplicate=rng.choice([0, 0.2]),
-                    reorder=rng.choice([0, 0.3]),
-                    reorder_delay=rng.choice([0.06, 0.5, 1.5]),
-                )
-                host.impair(link)
+                host.impair(random_link(rng))
             await s.sleep(rng.uniform(0.3, 1.5))
         chaos.active = False
         for client, conn, host in players:
