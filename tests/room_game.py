@@ -63,6 +63,9 @@ class Stage:
     async def join(self, host=None, **options):
         return await self._stack.enter_async_context(self.connect(host, **options))
 
+    async def enter(self, manager):
+        return await self._stack.enter_async_context(manager)
+
     async def refusal(self, host=None, **options):
         with pytest.raises(trionet.ConnectError) as caught:
             async with self.connect(host, **options):

@@ -9,9 +9,12 @@ async def player(conn):
     sword = Item(rare=True, name="sword")
     car = conn.spawn(Car(title="ace", name="me", cargo=(sword,), nitro=9, fuel=50, laps=4))
     conn.follow(car)
-    conn.spawn(Crate(parent=conn.spawn(Drone())))
-    conn.spawn(Crate(code=7, item=sword))
+    conn.spawn(Crate(parent=(drone := conn.spawn(Drone()))))
+    crate = conn.spawn(Crate(code=7, item=sword))
     async for message in conn:
+        for entity in (drone, crate):  # their owner-only fields are nothing to this client
+            conn.server.world.set_owner(entity, None)
+        await conn.server.clock.sleep(0.1)
         conn.server.broadcast(Emote(face="x"))
         await conn.send(Say(colour="red", text=f"{conn.version} {message.colour} {conn.input}"))
 

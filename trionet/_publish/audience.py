@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from trionet._publish.player import PlayerState
 from trionet._publish.zoning import ZoneRange
+from trionet._schema.since import type_since
 from trionet._schema.zones import Grid
 from trionet._world.events import Event
 
@@ -18,11 +19,13 @@ def audience(event: Event, players: Iterable[PlayerState], grid: Grid) -> list[P
     places = [_zones(event, grid)]
     if event.line and event.line[0].alive and (page := event.line[0].page):
         places.append(page.place.zones)
+    since = max([type_since(record.store.schema.cls) for record in event.line], default=1)
     return [
         player
         for player in players
         if (view := player.feed.view) is not None
         and player.serial not in event.hidden_from
+        and player.edition.version >= since
         and any(zones is None or _overlap(zones, view) for zones in places)
     ]
 

@@ -18,6 +18,7 @@ from trionet._publish.rewind import PastWorld
 from trionet._publish.simulation import Simulation
 from trionet._schema.entity import EntityBase
 from trionet._schema.game import GameSchema
+from trionet._schema.schema import Schema
 from trionet._world.cells import struct_of
 from trionet._world.record import Record
 from trionet._world.world import World, state_of
@@ -184,7 +185,12 @@ class PlayerState:
             self.on_relayout(cause)
 
     def _note_handover(self, record: Record) -> None:
-        if record.past and record.store.schema.public_defaults:
+        schema: Schema | None = record.store.schema
+        if self.edition is not self._game:
+            schema = next(
+                (e for e in self.edition.entities if e.cls is record.store.schema.cls), None
+            )
+        if record.past and schema and schema.public_defaults:
             self.expect_relayout("entities that change owner")
 
     def follow(
@@ -392,7 +398,7 @@ class PlayerState:
             self._self_id, self._self_id_since = self_id, tick
         self._steering = bool(exact)
         report = self.inputs.take_report() if self.inputs else None
-        if self._game.simulate is not None and self.inputs and self.feed.view is not None:
+        if self.edition.simulate is not None and self.inputs and self.feed.view is not None:
             steered = self._publisher.simulations[self._world_number].relay(
                 self.serial, self.edition, self.inputs.kind, self.feed.pages, followed
             )

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from trionet._schema.game import GameSchema
 from trionet._schema.hashes import hash_entities, hash_input, hash_messages
+from trionet._schema.message import with_replies
 from trionet._schema.shapes import shape_of
 from trionet._schema.since import pruned, type_since, versions_in
 
@@ -31,10 +32,11 @@ class Editions:
 
 def _edition(game: GameSchema, version: int) -> GameSchema:
     entities = tuple(e.as_of(version) for e in game.entities if type_since(e.cls) <= version)
+    by_class = {message.cls: message for message in game.messages}
+    listed = [c for c in by_class if c not in game.unlisted_replies and type_since(c) <= version]
     messages = tuple(
         replace(m, type=(tree := pruned(m.type, version)), shape=shape_of(tree, "message"))
-        for m in game.messages
-        if type_since(m.cls) <= version
+        for m in map(by_class.__getitem__, with_replies(tuple(listed)))
     )
     if input := game.input:
         input = replace(
@@ -45,11 +47,16 @@ def _edition(game: GameSchema, version: int) -> GameSchema:
         "messages": hash_messages(messages),
         "input": hash_input(input),
     }
+    parts, simulate = game.parts | hashes, game.simulate
+    if simulate and not any(entity.predicted for entity in entities):  # it came with its entities
+        simulate = None
+        del parts["simulate"]
     return replace(
         game,
         entities=entities,
         messages=messages,
         input=input,
         version=version,
-        parts=game.parts | hashes,
+        simulate=simulate,
+        parts=parts,
     )

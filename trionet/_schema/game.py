@@ -46,6 +46,7 @@ class GameSchema:
     simulate: Callable[[Any, Any, float], object] | None = None
     version: int = 1
     oldest: int = 1
+    unlisted_replies: frozenset[type[Message]] = frozenset()
 
     @property
     def types(self) -> list[Type]:
@@ -100,7 +101,8 @@ class Game:
         if oldest is not None and checked_version("oldest", oldest) > version:
             raise UsageError(f"oldest={oldest} is above the Game's version, {version}")
         self.entities = _classes("entities", entities)
-        self.messages = _classes("messages", with_replies(_classes("messages", messages)))
+        listed = _classes("messages", messages)
+        self.messages = _classes("messages", with_replies(listed))
         self.input = input
         self.tick_rate = _rate("tick_rate", tick_rate, 1, FASTEST_TICK_RATE)
         self.send_rate = _rate(
@@ -154,6 +156,7 @@ class Game:
             simulate=simulate,
             version=version,
             oldest=oldest or version,
+            unlisted_replies=frozenset(self.messages[len(listed) :]),
         )
         for tree in self._schema.types:
             check_since(tree, version)

@@ -47,8 +47,9 @@ class Outbox:
         return self._streams[stream].unacked if stream in self._streams else 0
 
     def has_room(self, message: Encoded) -> bool:
-        reliable = message.delivery == "reliable"
-        return not reliable or self._streams[message.stream].unsent < UNSENT_WINDOW
+        # A peer that has come back with another version may have fewer streams.
+        stream = self._streams.get(message.stream) if message.delivery == "reliable" else None
+        return stream is None or stream.unsent < UNSENT_WINDOW
 
     def add(self, message: Encoded, now: float) -> None:
         if message.delivery == "reliable":

@@ -15,6 +15,8 @@ from trionet._link.carried import Contents
 from trionet._link.limits import Limits
 from trionet._link.link import Link, ignore
 from trionet._link.stats import Counters, Stats
+from trionet._protocol.cbor import encode
+from trionet._protocol.envelopes import EVENT_STREAM, is_envelope, parse_event
 from trionet._protocol.packets import Credit, Segment, UnorderedMessage, clip_reason
 from trionet._schema.message import Message
 from trionet._session.codec import SKIPPED, Encoded, MessageCodec
@@ -104,9 +106,10 @@ class Session:
         former, self.codec = self.codec, codec
         queued, self.outbox = self.outbox.queued(), Outbox(codec.stream_count, self.counters)
         self.inbox.resume(restarted=True, codec=codec)
-        for stream, data in queued:
+        self.requests.on_peer_restarted()  # nothing need be cancelled, as no request goes again
+        for stream, record in queued:
             try:
-                message = codec.encode(former.decode_untrusted(data, stream))
+                message = _recoded(record, stream, former, codec)
             except (MalformedError, UsageError):  # the new defaults break a rule or a limit
                 self.counters.drops["unsent"] += 1
             else:
@@ -289,3 +292,14 @@ def send_to_all(
     encoded = {codec: encode(codec) for codec in codecs}
     for session in sessions:
         session.send(encoded[session.codec])
+
+
+def _recoded(record: bytes, stream: int, former: MessageCodec, codec: MessageCodec) -> Encoded:
+    if stream == EVENT_STREAM:
+        event = parse_event(record)
+        message = codec.encode(former.decode_untrusted(event.message, stream))
+        data = encode([*event._replace(message=message.data)])
+        return message if message is SKIPPED else Encoded(data, message.kind, "reliable", stream)
+    if is_envelope(record):  # requests and their outcomes were the former process's
+        return SKIPPED
+    return codec.encode(former.decode_untrusted(record, stream))
