@@ -9,12 +9,12 @@ from random import Random
 
 from trionet import Game
 from trionet._errors import MalformedError
+from trionet._link.counters import Counters
 from trionet._link.dialer import Dialer
 from trionet._link.gate import Gate
 from trionet._link.limits import Settings
 from trionet._link.link import Link
 from trionet._link.noise import KeyPair
-from trionet._link.stats import Counters
 from trionet._protocol import packets
 from trionet._protocol.cbor import encode
 from trionet._protocol.control import Join, Welcome, parse_welcome
@@ -141,7 +141,7 @@ class Pair:
             self.flush(self.links.values())
             if self.now >= end:
                 return False
-            deadlines = [link.deadline for link in self.links.values()]
+            deadlines = [link.deadline() for link in self.links.values()]
             deadlines += [self.dialer.retry_at] if dialling else []
             arrival = self.flights[0][0] if self.flights else math.inf
             self.now = max(self.now, min(end, arrival, *deadlines))

@@ -11,9 +11,10 @@ from world_stage import LAN, stage
 
 import trionet
 from trionet._client.client import core_of as client_core
-from trionet._link.writer import Writer
+from trionet._publish.feed import PlayerSnapshot
 from trionet._server.api import core_of
 from trionet.sim import Link
+from trionet.sim._host import Socket
 
 
 class Ship(trionet.Entity):
@@ -397,29 +398,44 @@ async def test_a_player_is_in_its_view_as_soon_as_it_has_an_id(autojump_clock):
         assert client.view()[client.self_id] == me
 
 
+def slow_sending(monkeypatch, clock):
+    """Returns a list whose one item is the time that sending a player's share of a block takes."""
+    cost, shares = [0], []
+
+    def bodies(*args, real=PlayerSnapshot.bodies):
+        shares.append(cost[0])
+        return real(*args)
+
+    def send(socket, *args, real=Socket.send):
+        if socket.listening and shares:
+            clock.jump(shares.pop())
+        real(socket, *args)
+
+    monkeypatch.setattr(PlayerSnapshot, "bodies", bodies)
+    monkeypatch.setattr(Socket, "send", send)
+    return cost
+
+
 @pytest.mark.parametrize(("game", "sending", "most"), [(0, 0.008, 160), (0.011, 0.003, 190)])
 async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
     autojump_clock, caplog, monkeypatch, game, sending, most
 ):
     """Each tick takes `game` seconds, and each player's share of a block takes `sending`."""
 
-    def slowly(*args, seal=Writer.write_body):
-        autojump_clock.jump(sending)
-        return seal(*args)
-
+    cost = slow_sending(monkeypatch, autojump_clock)
     async with stage(GAME) as s:
         players = [await s.join() for _ in range(8)]
         for _, conn, _ in players:
             conn.watch((0, 0, 0))
         s.each_tick(lambda tick: autojump_clock.jump(game))
-        monkeypatch.setattr(Writer, "write_body", slowly)
+        cost[0] = sending
         await s.sleep(2)
         skipped, frames = s.server.stats.ticks_skipped, [s.record(c) for c, _, _ in players]
         await s.sleep(4)
         assert s.server.stats.ticks_skipped == skipped
         assert all(80 < len(some) < most for some in frames)
         assert "of 8 players" in caplog.text
-        monkeypatch.undo()
+        cost[0] = 0
         await s.sleep(3)
         assert [frame.tick - frames[0][-60].tick for frame in frames[0][-60:]] == list(range(60))
 
@@ -428,15 +444,12 @@ async def test_a_server_short_of_cpu_keeps_ticking_and_players_take_turns(
 async def test_nobody_is_left_out_after_a_hiccup_or_for_a_slow_game(
     autojump_clock, caplog, monkeypatch, game, hiccup, sending
 ):
-    def slowly(*args, seal=Writer.write_body):
-        autojump_clock.jump(sending)
-        return seal(*args)
-
+    cost = slow_sending(monkeypatch, autojump_clock)
     async with stage(GAME) as s:
         for _ in range(8):
             (await s.join())[1].watch((0, 0, 0))
         s.each_tick(lambda tick: autojump_clock.jump(game + hiccup * (tick.number % 100 == 0)))
-        monkeypatch.setattr(Writer, "write_body", slowly)
+        cost[0] = sending
         await s.sleep(5)
         assert "of 8 players" not in caplog.text
         assert bool(s.server.stats.ticks_skipped) == bool(game)

@@ -10,10 +10,10 @@ import trio
 
 from trionet._errors import ConnectError, MalformedError, UsageError
 from trionet._io import Address, Datagram, Host
+from trionet._link.counters import Counters
 from trionet._link.dialer import Dialer
 from trionet._link.limits import Settings
 from trionet._link.link import Link, ignore
-from trionet._link.stats import Counters
 from trionet._protocol.control import Join, Welcome, parse_welcome
 from trionet._protocol.packets import Reset, ToClient, parse_datagram
 from trionet._protocol.refusals import code_of

@@ -1,6 +1,6 @@
 """Which packet numbers have arrived: to refuse replays, and to tell the sender."""
 
-import math
+from math import inf
 
 from trionet._protocol.packets import Ack
 
@@ -14,8 +14,6 @@ ACK_EVERY = 16
 class Window:
     """A set of numbers: the largest, and bit n set if `largest - 1 - n` is missing."""
 
-    __slots__ = ("_mask", "_span", "largest", "missing")
-
     def __init__(self, span: int) -> None:
         self._span = span
         self._mask = (1 << span) - 1
@@ -24,11 +22,14 @@ class Window:
 
     def add(self, number: int) -> bool:
         """False if `number` is already in, or is too old to tell."""
+        if number == self.largest + 1 and not self.missing:
+            self.largest = number
+            return True
         ahead = number - self.largest
         if ahead > 0:
             if ahead > self._span:
                 self.missing = self._mask
-            elif ahead > 1 or self.missing:
+            else:
                 self.missing = (self.missing << ahead | (1 << ahead - 1) - 1) & self._mask
             self.largest = number
             return True
@@ -41,13 +42,11 @@ class Window:
 class Acks:
     """The packets that were accepted, and when the sender must next hear of them."""
 
-    __slots__ = ("_arrived", "_owed", "_window", "due")
-
     def __init__(self) -> None:
         self._window = Window(ACK_SPAN)
         self._arrived = 0.0
         self._owed = 0
-        self.due = math.inf
+        self.due = inf
 
     def accept(self, number: int, arrived: float, due: float) -> None:
         """Note a packet that needs an ack by `due`, which is infinity if it needs none."""
@@ -55,18 +54,17 @@ class Acks:
         window.add(number)
         if number == window.largest:
             self._arrived = arrived
-        if due != math.inf:
+        if due != inf:
             self._owed += 1
             if due < self.due:
                 self.due = due
 
-    @property
     def overdue(self) -> bool:
         return self._owed >= ACK_EVERY
 
     def take(self, now: float) -> Ack | None:
         self._owed = 0
-        self.due = math.inf
+        self.due = inf
         window = self._window
         if window.largest < 0:
             return None

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from trionet._errors import MalformedError
+from trionet._link.counters import Counters
 from trionet._link.limits import Limits
 from trionet._link.meter import Meter, site_of
 from trionet._link.noise import KEY_SIZE, KeyPair, Keys, respond
 from trionet._link.path import Address
-from trionet._link.stats import Counters
 from trionet._protocol.cbor import encode
 from trionet._protocol.packets import (
     COOKIE,

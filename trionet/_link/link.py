@@ -10,18 +10,19 @@ that none needs it), after queueing anything, and at `deadline`. Then transmit `
 - Closing goes: open, draining, saying goodbye, ended.
 """
 
-import math
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from trionet._errors import MalformedError
 from trionet._link.acks import REPLAY_WINDOW, Window
 from trionet._link.carried import Carried
+from trionet._link.counters import Counters
 from trionet._link.limits import Settings
 from trionet._link.noise import Keys
 from trionet._link.path import Address, Path
 from trionet._link.rtt import RoundTrip
-from trionet._link.stats import Counters, Stats
+from trionet._link.stats import Stats
 from trionet._link.steady import SteadyTime
 from trionet._link.streams import CONTROL, CONTROL_WINDOW, LONGEST_WELCOME, ReceiveStream
 from trionet._link.writer import BODY_OVERHEAD, Writer
@@ -54,15 +55,6 @@ def ignore(*_: object) -> bool:
 
 
 class Link:
-    __slots__ = (
-        "_acks", "_bodies", "_carried", "_cipher", "_close_due", "_closing", "_control",
-        "_defer_ack", "_goodbyes", "_keepalive", "_last_acked", "_last_heard", "_packet_rate",
-        "_packets_left", "_ping_at", "_quiet", "_recovery", "_second_ends", "_seen", "_time",
-        "_timeout", "_undelivered", "_writer", "ack_delay", "connection_id", "counters", "ending",
-        "is_client", "last_word", "mtu", "news", "on_control", "on_moved", "outgoing", "path",
-        "rtt", "silent_when_lost", "wake_at",
-    )  # fmt: skip
-
     def __init__(
         self,
         *,
@@ -86,7 +78,7 @@ class Link:
         """Whether to time out without a word, which the peer would take as final."""
         self.news = False
         """Set when messages or control records arrive. The owner clears it."""
-        self.wake_at = math.inf
+        self.wake_at = inf
         """The owner's note of when it will next flush."""
         self.ending: Ending | None = None
         self.last_word: bytes | None = None
@@ -109,7 +101,7 @@ class Link:
         self._cipher = keys.receive
         self._seen = Window(REPLAY_WINDOW)
         self._timeout = settings.timeout
-        self._packet_rate = math.inf if is_client else settings.limits.address_packet_rate
+        self._packet_rate = inf if is_client else settings.limits.address_packet_rate
         self._second_ends = now
         self._packets_left = 0.0
         self._keepalive = min(KEEPALIVE, settings.timeout / 5)
@@ -118,8 +110,8 @@ class Link:
         self._quiet = min(QUIET, self._keepalive) if is_client else self._keepalive
         self._ping_at = now + self._quiet
         self._closing: str | None = None
-        self._close_due = math.inf  # when draining gives up, or the next goodbye is to go
-        self._undelivered = math.inf
+        self._close_due = inf  # when draining gives up, or the next goodbye is to go
+        self._undelivered = inf
         self._goodbyes = 0
 
     def carry(self, session: Carried) -> None:
@@ -166,7 +158,7 @@ class Link:
             or self._recovery.requeued
             or self._closing is not None
             or len(self.outgoing) > 0
-            or not self._acks.due == self._recovery.loss_at == self.mtu.probe_at == math.inf
+            or not self._acks.due == self._recovery.loss_at == self.mtu.probe_at == inf
         )
 
     def _take(
@@ -177,7 +169,7 @@ class Link:
         if isinstance(payload, bytes):
             payload, asks = Payload(payload), False
         body, ack, time, segments, unordered, credits, ping, close, challenge, response = payload
-        accepted, due = True, math.inf
+        accepted, due = True, inf
         if ack is not None and self._recovery.on_ack(ack[0], ack[1], ack[2], arrived):
             self._last_acked = now
             self._writer.pacer.unheard = False
@@ -209,7 +201,7 @@ class Link:
         elif response is not None and self.path.on_response(response):
             self._writer.rate.restart(now)
             self.on_moved()
-        elif due != math.inf and self._acks.overdue:
+        elif due != inf and self._acks.overdue():
             self._writer.write_ack(now)
 
     def _take_messages(self, payload: Payload) -> bool:
@@ -264,7 +256,7 @@ class Link:
 
     @property
     def congested(self) -> bool:
-        return self._writer.rate.thin or self._writer.rate.backlogged
+        return self._writer.rate.thin or self._writer.rate.backlogged()
 
     @property
     def loss(self) -> float:
@@ -326,11 +318,10 @@ class Link:
         if self._closing is not None and self.ending is None:
             self._advance_close(self._closing, now)
 
-    @property
     def deadline(self) -> float:
         """When `flush` next has something to do, if nothing arrives or is queued first."""
         if self.ending is not None:
-            return math.inf
+            return inf
         soonest = min(
             self._ping_at,
             self._acks.due,

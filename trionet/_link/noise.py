@@ -8,47 +8,19 @@ The client learns the server's key from the reply, so it can check it before it 
 
 import copy
 import hashlib
-import struct
-from functools import cached_property
 from typing import NamedTuple
 
-from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from trionet._errors import MalformedError
+from trionet._link.cipher import TAG_SIZE, Cipher
 from trionet._protocol.packets import VERSION
 
 PROTOCOL = b"Noise_NX_25519_ChaChaPoly_SHA256"
 PROLOGUE = b"trionet %d" % VERSION
 KEY_SIZE = 32
-TAG_SIZE = 16
-
-_nonce = struct.Struct("<4xQ").pack
-
-
-class Cipher:
-    """One direction's key. The caller must never seal twice with one number."""
-
-    def __init__(self, key: bytes) -> None:
-        self._key = key
-
-    @cached_property
-    def _aead(self) -> ChaCha20Poly1305:
-        # Made late: it takes kilobytes, and a flood's handshakes never use theirs.
-        return ChaCha20Poly1305(self._key)
-
-    def seal(self, number: int, plaintext: bytes, bound_to: bytes | None = None) -> bytes:
-        return self._aead.encrypt(_nonce(number), plaintext, bound_to)
-
-    def open(self, number: int, sealed: bytes, bound_to: bytes | None = None) -> bytes | None:
-        """The plaintext, or None if this key did not seal it."""
-        try:
-            return self._aead.decrypt(_nonce(number), sealed, bound_to)
-        except InvalidTag:
-            return None
 
 
 class Keys(NamedTuple):

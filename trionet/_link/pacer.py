@@ -8,7 +8,7 @@ so that one large burst does not silence what matters most. A client's inputs co
 Acks, pings and time are overhead. They never wait, and are paid for before the buckets fill.
 """
 
-import math
+from math import inf
 
 from trionet._link.rate import DATAGRAM, FLOOR, SEVERE_LOSS_FLOOR, Rate
 
@@ -20,15 +20,10 @@ INPUT_BURST = 0.05
 
 
 class Pacer:
-    __slots__ = (
-        "_filled_at", "_interval", "_overdraft", "_rate", "_time_at", "messages", "overhead",
-        "state", "strained", "unheard",
-    )  # fmt: skip
-
     def __init__(self, rate: Rate, now: float) -> None:
         self._rate = rate
         self._filled_at = now
-        self._time_at = -math.inf
+        self._time_at = -inf
         self._interval = 0.0
         self._overdraft: float | None = None  # while in debt: the most that state may owe
         self.unheard = False
@@ -42,7 +37,7 @@ class Pacer:
         if now <= self._filled_at:
             return
         rate = self._rate.value
-        if self._rate.backlogged:
+        if self._rate.backlogged():
             rate = FLOOR / 2
         elif self.unheard:
             rate = min(rate, SEVERE_LOSS_FLOOR)
@@ -72,7 +67,7 @@ class Pacer:
             self.state += self._rate.value * interval
         self._interval = interval
         self.fill(now)
-        room = self._rate.state_room
+        room = self._rate.state_room()
         if room <= 0:
             return None
         if self.state > 0:

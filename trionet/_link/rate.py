@@ -10,7 +10,7 @@
 - A thin path gives few samples, and late, so there a round needs fewer and may be cut short.
 """
 
-import math
+from math import inf
 
 from trionet._link.rtt import RoundTrip
 
@@ -46,14 +46,6 @@ FEWEST_SAMPLES = 4
 class Rate:
     """Rates are bytes per second."""
 
-    __slots__ = (
-        "_base", "_began", "_capacity", "_capacity_before_cuts", "_ceiling", "_cuts",
-        "_first_window", "_last_sample", "_previous_delay", "_previous_delivery",
-        "_previous_sample", "_rising", "_rtt", "_samples", "_settling", "_severe", "_was_limited",
-        "acked", "acked_bytes", "in_flight", "limited", "lost", "spacing", "thin", "value",
-        "wanted",
-    )  # fmt: skip
-
     def __init__(self, rtt: RoundTrip, now: float, ceiling: float) -> None:
         self._rtt = rtt
         self._ceiling = min(ceiling, CEILING)
@@ -70,28 +62,25 @@ class Rate:
         self.spacing = 0.0
         """The least time between acks of state, and between time frames."""
         self._first_window = max(FIRST_WINDOW, FIRST_WINDOW_BY_RTT / max(rtt.smoothed, 0.001))
-        self._base = math.inf
+        self._base = inf
         self._capacity = self._capacity_before_cuts = 0.0
         self._was_limited = False
-        self._previous_delay = math.inf
+        self._previous_delay = inf
         self._previous_delivery = self._previous_sample = 0.0
         self._rising = self._cuts = self._severe = 0
         self._settling = False
         self._last_sample = self._began = now
         self._samples: list[float] = []
 
-    @property
     def window(self) -> float:
         """How many bytes of messages may be unacknowledged."""
         base = min(self._base, self._rtt.smoothed)
         return self.value * (1.5 * base + 2 * QUEUE + 4 * self._rtt.jitter) + 2 * DATAGRAM
 
-    @property
     def state_room(self) -> float:
         """How much more may go before acks come. It binds only while few have come so far."""
         return self._first_window + 4 * self.acked_bytes - self.in_flight
 
-    @property
     def backlogged(self) -> bool:
         """Whether acks are so late that what is in flight should drain before more is sent."""
         return self.in_flight > DATAGRAM and self._rtt.raw > self._base + BACKLOG
@@ -119,7 +108,7 @@ class Rate:
             if enough and duration >= SHORTEST_ROUND:
                 self._judge(duration)
                 self._begin_round(now)
-        elif duration > LONG_ROUND and self.backlogged and sample > self._samples[0] + QUEUE:
+        elif duration > LONG_ROUND and self.backlogged() and sample > self._samples[0] + QUEUE:
             # A round lasts as long as its queue, which is too long to wait.
             self._capacity = self.acked_bytes / duration
             self._set(min(self.value, max(0.8 * self._capacity, FLOOR)), queued=True)

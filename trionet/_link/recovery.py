@@ -5,16 +5,16 @@ There is no threshold by count, so reordering does not pass for loss. When acks 
 messages are sent again as a probe, at growing intervals.
 """
 
-import math
 from collections import deque
+from math import inf
 
 from trionet._errors import MalformedError
 from trionet._link.acks import ACK_SPAN
 from trionet._link.carried import AckCallbacks, Carried
+from trionet._link.counters import Counters
 from trionet._link.mtu import PathMtu
 from trionet._link.rate import Rate
 from trionet._link.rtt import RoundTrip
-from trionet._link.stats import Counters
 
 MAX_TRACKED = 8192
 LONGEST_PROBE_WAIT = 1.0
@@ -28,11 +28,6 @@ Sent = tuple[int, float, int, int, object, list[AckCallbacks] | None]
 
 
 class Recovery:
-    __slots__ = (
-        "_counters", "_mtu", "_newest_receipt", "_overtaken", "_probes", "_rate", "_rtt", "_sent",
-        "carried", "in_flight", "loss", "loss_at", "next_number", "probe_at", "requeued",
-    )  # fmt: skip
-
     def __init__(self, rtt: RoundTrip, rate: Rate, mtu: PathMtu, counters: Counters) -> None:
         self._rtt = rtt
         self._rate = rate
@@ -49,8 +44,8 @@ class Recovery:
         self.requeued = False
         """Set when something must be sent again. The link clears it."""
         self.loss = 0.0
-        self.loss_at = math.inf
-        self.probe_at = math.inf
+        self.loss_at = inf
+        self.probe_at = inf
 
     def on_sent(
         self,
@@ -86,7 +81,7 @@ class Recovery:
             if behind > ACK_SPAN:
                 self._on_lost(packet, now, known=False)
                 continue
-            if behind < 0 or (behind and missing >> behind - 1 & 1):
+            if behind < 0 or (behind and missing and missing >> behind - 1 & 1):
                 self._overtaken.append(packet)
                 continue
             newest = packet
@@ -109,13 +104,13 @@ class Recovery:
         if self._overtaken:
             self.find_losses(now)
         else:
-            self.loss_at = math.inf
+            self.loss_at = inf
         if newest is None:
             return False
         if newest[0] == largest:
             sample = now - newest[1] - held / 1e6
-            if sample >= -1e-3 and self._rtt.add(sample := max(sample, 0.0), now):
-                rate.on_sample(sample, newest[1], now)
+            if sample >= -1e-3 and self._rtt.add(max(sample, 0.0), now):
+                rate.on_sample(max(sample, 0.0), newest[1], now)
         self._probes = 0
         if progress:
             self._wait_for_ack(now)
@@ -130,7 +125,7 @@ class Recovery:
                 self._on_lost(packet, now, known=True)
             else:
                 self._overtaken.append(packet)
-        self.loss_at = self._overtaken[0][1] + allowed if self._overtaken else math.inf
+        self.loss_at = self._overtaken[0][1] + allowed if self._overtaken else inf
 
     def probe(self, now: float) -> bool:
         """At `probe_at`, queue the oldest messages again. False if nothing is outstanding."""
@@ -156,9 +151,9 @@ class Recovery:
                 wait, min(wait * 2 ** min(self._probes, 8), LONGEST_PROBE_WAIT)
             )
         else:
-            self.probe_at = math.inf
+            self.probe_at = inf
 
-    def _on_lost(self, packet: Sent, now: float, *, known: bool) -> None:
+    def _on_lost(self, packet: Sent, now: float, known: bool) -> None:
         """`known` is False if no ack described the packet, so that it may have arrived."""
         _, _, size, purpose, receipt, callbacks = packet
         if receipt is not None and self.carried is not None:

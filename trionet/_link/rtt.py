@@ -1,6 +1,6 @@
 """The round trip, from acks."""
 
-import math
+from math import inf
 
 MINIMUM_WINDOW = 10.0
 LONGEST_HOLD = 0.025
@@ -10,11 +10,6 @@ PROOF = 0.1
 
 
 class RoundTrip:
-    __slots__ = (
-        "_doubted_since", "_newer_minimum", "_window_ends", "jitter", "latest", "measured",
-        "minimum", "raw", "serialization", "smoothed", "variation",
-    )  # fmt: skip
-
     def __init__(self, guess: float) -> None:
         self.smoothed = self.latest = self.minimum = self._newer_minimum = guess
         self.variation = guess / 2
@@ -24,8 +19,8 @@ class RoundTrip:
         self.serialization = 0.0
         """How long a thin path takes over a full datagram, which samples of small ones miss."""
         self.measured = False
-        self._window_ends = -math.inf
-        self._doubted_since = math.inf
+        self._window_ends = -inf
+        self._doubted_since = inf
 
     @property
     def patience(self) -> float:
@@ -47,14 +42,14 @@ class RoundTrip:
             if now - self._doubted_since < PROOF:
                 return False
         else:
-            self._doubted_since = math.inf
+            self._doubted_since = inf
         self.variation += (abs(sample - self.smoothed) - self.variation) / 4
         self.smoothed += (sample - self.smoothed) / 8
         self.jitter += (abs(sample - self.latest) - self.jitter) / 16
         self.latest = sample
         if now > self._window_ends:
             self._window_ends = now + MINIMUM_WINDOW
-            self.minimum, self._newer_minimum = self._newer_minimum, math.inf
+            self.minimum, self._newer_minimum = self._newer_minimum, inf
         if sample < self._newer_minimum:
             self._newer_minimum = sample
             if sample < self.minimum:

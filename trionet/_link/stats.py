@@ -1,9 +1,7 @@
-"""What a link counts, and the snapshots of it that users read."""
+"""The snapshot of a link's figures that users read."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,41 +37,3 @@ class Stats:
     def mean_received(self) -> float:
         """The mean size of the datagrams received."""
         return self.bytes_received / max(self.datagrams_received, 1)
-
-
-@dataclass(slots=True)
-class Counters:
-    bytes_sent: int = 0
-    bytes_received: int = 0
-    datagrams_sent: int = 0
-    datagrams_received: int = 0
-    datagrams_lost: int = 0
-    largest_sent: int = 0
-    largest_received: int = 0
-    drops: Counter[str] = field(default_factory=Counter)
-
-    def sent(self, size: int) -> None:
-        self.bytes_sent += size
-        self.datagrams_sent += 1
-        if size > self.largest_sent:
-            self.largest_sent = size
-
-    def received(self, size: int) -> None:
-        self.bytes_received += size
-        self.datagrams_received += 1
-        if size > self.largest_received:
-            self.largest_received = size
-
-    def add(self, other: "Counters") -> None:
-        self.bytes_sent += other.bytes_sent
-        self.bytes_received += other.bytes_received
-        self.datagrams_sent += other.datagrams_sent
-        self.datagrams_received += other.datagrams_received
-        self.datagrams_lost += other.datagrams_lost
-        self.largest_sent = max(self.largest_sent, other.largest_sent)
-        self.largest_received = max(self.largest_received, other.largest_received)
-        self.drops.update(other.drops)
-
-    def as_fields(self) -> dict[str, Any]:
-        counts = {name: getattr(self, name) for name in self.__slots__}
-        return counts | {"drops": dict(sorted(self.drops.items()))}

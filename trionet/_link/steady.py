@@ -12,8 +12,6 @@ class SteadyTime:
     Neither is the peer's silence, and neither should end a connection that is still good.
     """
 
-    __slots__ = ("_latest", "_longest_gap", "_skew")
-
     def __init__(self, now: float, longest_gap: float) -> None:
         self._latest = now
         self._longest_gap = longest_gap
@@ -22,7 +20,7 @@ class SteadyTime:
     def read(self, host_time: float) -> float:
         now = host_time + self._skew
         gap = now - self._latest
-        if not -STALENESS <= gap <= self._longest_gap:
+        if not 0 <= gap <= self._longest_gap and not -STALENESS <= gap < 0:
             now = self._latest + (self._longest_gap if gap > 0 else 0.0)
             self._skew = now - host_time
         self._latest = now

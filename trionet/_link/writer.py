@@ -3,21 +3,21 @@
 State and acks go out when asked. Messages wait for the rate, and a thin path skips time frames.
 """
 
-import math
 from collections import deque
+from math import inf
 from typing import Any
 
 from trionet._link.acks import Acks
 from trionet._link.carried import AckCallbacks, Carried, Contents
+from trionet._link.cipher import TAG_SIZE, Cipher
+from trionet._link.counters import Counters
 from trionet._link.limits import Settings
 from trionet._link.mtu import PathMtu
-from trionet._link.noise import TAG_SIZE, Cipher
 from trionet._link.pacer import Pacer
 from trionet._link.path import Address, Path
 from trionet._link.rate import QUEUE, Rate
 from trionet._link.recovery import MESSAGES, PROBE, QUIET, STATE, Recovery
 from trionet._link.rtt import RoundTrip
-from trionet._link.stats import Counters
 from trionet._link.streams import CONTROL, CONTROL_WINDOW, SendStream
 from trionet._protocol.cbor import array_start, encode
 from trionet._protocol.packets import TO_CLIENT, TO_SERVER, VERSION, Payload
@@ -38,12 +38,6 @@ _ONE_ITEM = array_start(1)
 
 
 class Writer:
-    __slots__ = (
-        "_asked", "_body_purpose", "_cipher", "_counters", "_last_bodies", "_path", "_prefix",
-        "_rtt", "_volunteer_at", "acks", "carried", "control", "credits", "last_unacked",
-        "messages_waiting", "mtu", "outgoing", "pacer", "rate", "recovery", "resume_at",
-    )  # fmt: skip
-
     def __init__(
         self,
         cipher: Cipher,
@@ -64,12 +58,12 @@ class Writer:
         self._counters = counters
         self._rtt = rtt
         self._asked = True  # whether the last state asked for an ack
-        self._volunteer_at = math.inf if is_client else now
+        self._volunteer_at = inf if is_client else now
         self._last_bodies: deque[tuple[bytes, int]] = deque()  # with the tries left for each
         self.last_unacked = 0
         self.acks = Acks()
         self.mtu = PathMtu(settings.mtu, rtt)
-        self.rate = Rate(rtt, now, (settings.bandwidth or math.inf) / 8)
+        self.rate = Rate(rtt, now, (settings.bandwidth or inf) / 8)
         self.pacer = Pacer(self.rate, now)
         self.recovery = Recovery(rtt, self.rate, self.mtu, counters)
         self.control = SendStream(CONTROL_WINDOW)
@@ -78,7 +72,7 @@ class Writer:
         """Offsets that the peer has yet to be told it may send up to, by stream."""
         self.messages_waiting = False
         """False only if none is ready. Lets a link with no messages skip the search."""
-        self.resume_at = math.inf
+        self.resume_at = inf
         """When the rate will next let a waiting message go."""
         self.outgoing: list[tuple[bytes, Address]] = []
 
@@ -97,7 +91,7 @@ class Writer:
             self._write_messages(now, body, receipt, self.messages_waiting and self._may_send(now))
             return
         acks, pacer, rtt = self.acks, self.pacer, self._rtt
-        owed, asked, self._asked = acks.due != math.inf, self._asked, True
+        owed, asked, self._asked = acks.due != inf, self._asked, True
         if defer_ack and asked and not (owed or pacer.strained or rtt.latest > rtt.minimum + QUEUE):
             self._asked, payload = False, encode(body)
         elif (owed or now >= self._volunteer_at) and (
@@ -111,7 +105,7 @@ class Writer:
 
     def write_waiting(self, now: float, probing: bool) -> None:
         """All that may go now. If `probing`, one datagram of messages goes regardless."""
-        self.resume_at = math.inf
+        self.resume_at = inf
         if probing and self._ready(now):
             self._write_next(now)
         while self.messages_waiting and self._may_send(now):
@@ -127,7 +121,7 @@ class Writer:
     def write_time(self, now: float, frame: tuple[int, ...]) -> None:
         if not self.pacer.admit_time(now):
             return
-        ack = self.acks.take(now) if self.acks.due != math.inf or self.rate.thin else None
+        ack = self.acks.take(now) if self.acks.due != inf or self.rate.thin else None
         self.pacer.overhead += self._seal(now, encode((None, ack, frame)), QUIET)
 
     def write_alone(
@@ -166,7 +160,7 @@ class Writer:
         if not self._ready(now):
             return False
         self.pacer.fill(now)
-        if self.recovery.in_flight >= self.rate.window:
+        if self.recovery.in_flight >= self.rate.window():
             self.rate.limited = True
             return False
         if self.pacer.messages <= 0:
@@ -203,7 +197,7 @@ class Writer:
         contents = Contents(self.mtu.size - MESSAGE_OVERHEAD - (len(body) + 3 if body else 0))
         ack, credits = None, []
         if contents.room >= ACK_SIZE:
-            if self.acks.due != math.inf:
+            if self.acks.due != inf:
                 ack = self.acks.take(now)
                 contents.room -= ACK_SIZE
             credits = self._take_credits(contents)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 
 from trionet._io import BATCH, Datagram, Host, Socket
-from trionet._link.stats import Counters
+from trionet._link.counters import Counters
 from trionet._runtime.failures import Failures
 
 MOST_UNREAD = 128

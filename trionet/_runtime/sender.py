@@ -1,8 +1,8 @@
 """The one send path: flushes links when they ask, and transmits what they wrote."""
 
-import math
 from collections.abc import Callable, Collection
 from heapq import heapify, heappop, heappush
+from math import inf
 
 from trionet._io import Host, Socket
 from trionet._link.link import Link
@@ -25,7 +25,7 @@ class Sender:
         self._count = 0
         self._tidy_at = 64
         self._soon: dict[Link, None] = {}
-        self._sleeping_until = -math.inf
+        self._sleeping_until = -inf
         self.spent = 0.0
         """Seconds of work so far."""
 
@@ -52,29 +52,30 @@ class Sender:
             link.outgoing.clear()
         for link in links:
             if link.ending is None:
-                if (deadline := link.deadline) < link.wake_at:
+                deadline = link.deadline()
+                if deadline < link.wake_at:
                     self._schedule(link, deadline, now)
-            elif link.wake_at != -math.inf:
-                link.wake_at = -math.inf
+            elif link.wake_at != -inf:
+                link.wake_at = -inf
                 self._on_ended(link)
 
     async def run(self) -> None:
         heap = self._heap
         while True:
             await self._signal.wait(self._sleeping_until)
-            self._sleeping_until = -math.inf
+            self._sleeping_until = -inf
             now = self._now()
             due, self._soon = self._soon, {}
             while heap and (heap[0][0] <= now or heap[0][0] != heap[0][2].wake_at):
                 deadline, _, link = heappop(heap)
                 if deadline == link.wake_at:
-                    link.wake_at = math.inf
+                    link.wake_at = inf
                     due[link] = None
             links = list(due)
             for first in range(0, len(links), RUN):
                 self.flush(links[first : first + RUN])
             self.spent += self._now() - now
-            self._sleeping_until = now if self._soon else heap[0][0] if heap else math.inf
+            self._sleeping_until = now if self._soon else heap[0][0] if heap else inf
 
     def _schedule(self, link: Link, deadline: float, now: float) -> None:
         if deadline > now + 2 * COARSE:
@@ -91,5 +92,5 @@ class Sender:
             self._wake()
 
     def _wake(self) -> None:
-        self._sleeping_until = -math.inf
+        self._sleeping_until = -inf
         self._signal.notify()

@@ -19,7 +19,7 @@ import trio
 from pydantic import BaseModel
 
 from trionet._errors import Refused, UsageError
-from trionet._link.stats import Counters
+from trionet._link.counters import Counters
 from trionet._protocol.room_values import plain_values
 from trionet._publish.rewind import PastWorld
 from trionet._runtime.mailbox import checked_reason

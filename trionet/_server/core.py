@@ -18,9 +18,9 @@ from typing import Any
 import trio
 
 from trionet._io import Host, Socket
+from trionet._link.counters import Counters
 from trionet._link.limits import Settings
 from trionet._link.noise import KeyPair
-from trionet._link.stats import Counters
 from trionet._protocol.refusals import SHUTDOWN
 from trionet._publish.player import PlayerState
 from trionet._publish.publisher import Publisher

@@ -13,9 +13,9 @@ from typing import Any
 
 from trionet._errors import Refused
 from trionet._io import Address
+from trionet._link.counters import Counters
 from trionet._link.link import Link
 from trionet._link.meter import Meter, site_of
-from trionet._link.stats import Counters
 from trionet._protocol import refusals
 from trionet._protocol.control import (
     CAPABILITIES,

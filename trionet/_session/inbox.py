@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from trionet._errors import MalformedError
+from trionet._link.counters import Counters
 from trionet._link.limits import Limits
 from trionet._link.link import ignore
-from trionet._link.stats import Counters
 from trionet._link.streams import WINDOW, ReceiveStream
 from trionet._protocol.envelopes import ENVELOPE_SIZE, EVENT_STREAM
 from trionet._protocol.packets import parse_unordered

@@ -12,9 +12,10 @@ from typing import Any, Protocol
 
 from trionet._errors import MalformedError, UsageError
 from trionet._link.carried import Contents
+from trionet._link.counters import Counters
 from trionet._link.limits import Limits
 from trionet._link.link import Link, ignore
-from trionet._link.stats import Counters, Stats
+from trionet._link.stats import Stats
 from trionet._protocol.cbor import encode
 from trionet._protocol.envelopes import EVENT_STREAM, is_envelope, parse_event
 from trionet._protocol.packets import Credit, Segment, UnorderedMessage, clip_reason
