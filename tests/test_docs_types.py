@@ -12,7 +12,7 @@ def draw(client: trionet.Client | trionet.BlockingClient, frame: trionet.Frame) 
     for entities in (client.view(), client.latest(), frame.entities):
         if me := entities.get(client.self_id):
             print(me.position, entities[client.self_id].position)
-    client.view().get("me")  # type: ignore[arg-type]
+    client.view().get("me")  # type: ignore[call-overload]
     return sorted(client.view())
 """
 

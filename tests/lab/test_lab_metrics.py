@@ -18,7 +18,8 @@ def scenario(write, client="", rest="", world="entities = 10", duration=6):
 def test_a_clean_link_leaves_only_quantisation(write):
     result = scenario(write, 'link = { delay = "20ms" }\nclock = { offset = "3h" }')
     metrics = result.clients["a"]
-    assert metrics.keys() == CLIENT_METRICS.keys() - {"corrections", "inputs_on_time"}
+    other_games = {"corrections", "inputs_on_time", "seat_time", "resumes", "resume_time"}
+    assert metrics.keys() == CLIENT_METRICS.keys() - other_games
     assert result.server.keys() == SERVER_METRICS.keys()
     assert metrics["rtt_p50"] == pytest.approx(0.040, abs=0.001)
     assert metrics["clock_error_max"] < 0.0002

@@ -175,7 +175,9 @@ async def test_a_freeze_pollutes_neither_round_trip_nor_rate(net, name, messages
         await trio.sleep(4.5)
         for _ in range(20):
             await trio.sleep(0.1)
-            assert max(stream.server.rtt, stream.client.rtt) < (0.25 if messages else 0.08)
+            assert max(stream.server.stats.rtt, stream.client.stats.rtt) < (
+                0.25 if messages else 0.08
+            )
         assert stream.rate(stream.state, 1) > 150_000
         assert not messages or stream.rate(stream.messages, 1) > 1.2e6
 

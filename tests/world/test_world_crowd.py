@@ -13,6 +13,7 @@ from world_stage import stage
 import trionet
 from trionet._io import RealHost, udp
 from trionet._runtime.nursery import background
+from trionet._server.api import core_of
 from trionet.sim import Link
 
 
@@ -68,7 +69,7 @@ async def test_players_who_leave_give_back_their_rows(autojump_clock):
             assert len(client.latest()) == 49
             client.close()
             await s.sleep(0.5)
-        assert len(s.server._publisher.blocks.subscriptions.page) < 2 * 49
+        assert len(core_of(s.server).collector._publisher.blocks.subscriptions.page) < 2 * 49
 
 
 async def test_handlers_never_inherit_the_context_of_the_games_loop(autojump_clock):

@@ -208,7 +208,7 @@ async def test_changes_apply_however_far_apart(autojump_clock):
 async def test_ticks_and_ids_pass_32_bits(autojump_clock):
     async with stage(GAME, start_time=2**32 / 60 - 1) as s:
         client, conn, _ = await s.join()
-        s.world._state.worlds.last_id = 2**32 - 2
+        s.world._state.last_id = 2**32 - 2
         conn.watch((0, 0, 0))
         for health in range(4):
             ship = s.world.spawn(Ship(health=health))
