@@ -16,6 +16,7 @@ from trionet._errors import (
 )
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
+from trionet._replay.replay import Replay, open_replay
 from trionet._replica.frames import Frame
 from trionet._schema.entity import Entity, Entity2D
 from trionet._schema.game import Game
@@ -28,6 +29,7 @@ from trionet._server.api import Connection, Room, Server
 from trionet._server.room_type import RoomType
 from trionet._server.serve import serve
 from trionet._timing import Tick, Timing
+from trionet._world.recording import Recording
 from trionet._world.table import Table
 from trionet._world.teleport import teleport
 from trionet._world.world import World
@@ -50,7 +52,9 @@ __all__ = [
     "Once",
     "OwnerOnly",
     "Precision",
+    "Recording",
     "Refused",
+    "Replay",
     "Request",
     "Room",
     "RoomInfo",
@@ -71,6 +75,7 @@ __all__ = [
     "list_rooms",
     "list_rooms_blocking",
     "locate",
+    "open_replay",
     "serve",
     "serve_blocking",
     "teleport",

@@ -31,6 +31,7 @@ COMMANDS: list[str] = [
 BENCHMARKS: list[str] = [
     "clock",
     "fidelity",
+    "replay",
     "replication",
     "rooms",
     "sim",

@@ -1,7 +1,9 @@
 """The server's side of replication, for all its worlds and players at once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from trionet._protocol.bits import Ints
 from trionet._protocol.chunk import MOST_FRAMES, Block
 from trionet._publish import plan
 from trionet._publish.blocks import Blocks
@@ -9,10 +11,15 @@ from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
 from trionet._publish.simulation import Simulation, Steering
 from trionet._schema.game import GameSchema
+from trionet._schema.message import Message
 from trionet._world.events import Event
 from trionet._world.quantise import OnBadValue
+from trionet._world.record import Record
 from trionet._world.state import Worlds, WorldState
 from trionet._world.world import World, state_of
+
+Tap = Callable[[int, Ints, list[Record], list[Message]], object]
+"""Takes a frame: its tick and numbers, who came, went or had a box set, and its events."""
 
 
 def _reraise() -> None:
@@ -30,6 +37,7 @@ class Publisher:
         self.blocks = Blocks(schema, self.worlds.frames, rewind_ticks)
         self.players: dict[PlayerState, None] = {}  # those in a world, in the order of entering
         self.input_tick = 0
+        self.taps: dict[Tap, int] = {}  # with the number of each one's world
         self._events: list[Event] = []  # of the frames since the last block
         self.worlds.zone_axes = schema.grid.axes if schema.zoned else None
         self.simulations: dict[int, Simulation] = {}  # by the world's number
@@ -72,13 +80,26 @@ class Publisher:
 
     def commit(self, tick: int) -> None:
         """End every world's frame for `tick`, which is later than any before."""
+        touched = list(self.worlds.frames.unsaved) if self.taps else []
         self.blocks.commit(tick)
+        if self.taps:
+            self._feed_taps(tick, touched)
         if events := self.worlds.events:
             for event in events:
                 event.tick = tick
                 event.note_hiding()
             self._events += events
             events.clear()
+
+    def _feed_taps(self, tick: int, touched: list[Record]) -> None:
+        records: defaultdict[int, list[Record]] = defaultdict(list)
+        events: defaultdict[int, list[Message]] = defaultdict(list)
+        for record in touched:
+            records[record.world].append(record)
+        for event in self.worlds.events:
+            events[event.world].append(event.message)
+        for tap, world in self.taps.items():
+            tap(tick, self.worlds.frames.numbers, records[world], events[world])
 
     def take_events(self) -> list[Event]:
         """Those of the block that has just been cut."""

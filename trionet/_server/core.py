@@ -13,6 +13,7 @@ server nursery
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import trio
@@ -24,6 +25,7 @@ from trionet._link.noise import KeyPair
 from trionet._protocol.refusals import SHUTDOWN
 from trionet._publish.player import PlayerState
 from trionet._publish.publisher import Publisher
+from trionet._replay.recorder import recording
 from trionet._runtime.failures import Failures
 from trionet._runtime.ticks import TickDriver
 from trionet._schema.game import GameSchema
@@ -98,6 +100,7 @@ class ServerCore:
             public_connection=public_connection,
         )
         publisher.worlds.check_message = context.codec.encode
+        publisher.worlds.record = partial(recording, publisher)
         self.own_room = RoomTasks(context, host.random("server"), options.handler)
         self.matchmaker = Matchmaker(context, self.own_room, options.rooms)
         self.players = Players(

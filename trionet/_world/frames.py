@@ -77,6 +77,13 @@ class FrameBuilder:
         self.by_slot[record.slot] = None
         self._free_slots[record.store.number].append(record.slot)
 
+    def preview(self) -> Ints:
+        """The numbers that the next frame would have, if it ended now."""
+        numbers = widened(self.numbers, self._places)
+        if changed := [s for s in self.stores if s.stale or s.buffer != s.saved]:
+            self._quantiser.quantise(changed, numbers)
+        return numbers
+
     def commit(self, tick: int, forget_before: int) -> Frame:
         """End the frame for `tick`. Boxes keep their history back to `forget_before`."""
         if changed := [s for s in self.stores if s.stale or s.buffer != s.saved]:

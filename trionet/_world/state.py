@@ -1,6 +1,7 @@
 """A server's worlds: which entities each has, and how they come and go."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
@@ -14,6 +15,7 @@ from trionet._world.frames import FrameBuilder
 from trionet._world.live import LiveType, record_of
 from trionet._world.quantise import OnBadValue
 from trionet._world.record import Record
+from trionet._world.recording import Path, Recording
 from trionet._world.store import Store
 
 E = TypeVar("E", bound=EntityBase)
@@ -33,6 +35,9 @@ class Player(Protocol):
 
 class Worlds:
     """What all of a server's worlds share. An empty world costs nothing here."""
+
+    record: "Callable[[WorldState, Path, bool], AbstractContextManager[Recording]]"
+    """The server's to set. It takes the arguments of `World.record`."""
 
     def __init__(self, schemas: Sequence[Schema], on_bad_value: OnBadValue) -> None:
         self.schemas = schemas

@@ -1,12 +1,14 @@
 """A world, as game code sees it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from trionet._schema.entity import EntityBase
 from trionet._schema.message import Message
 from trionet._world import live
 from trionet._world.of_type import OfType
+from trionet._world.recording import Path, Recording
 from trionet._world.state import WorldState
 from trionet._world.table import Table
 
@@ -71,6 +73,14 @@ class World(Mapping[int, Any]):
         It goes reliably to those who see `at`, an entity or a position, or to all in this world.
         """
         self._state.emit(message, at)
+
+    def record(self, path: Path, *, secrets: bool = False) -> AbstractContextManager[Recording]:
+        """Write every tick and event to a file for `open_replay`, until the `with` block ends.
+
+        Owner-only fields are left out, unless `secrets` is true. If writing fails, the match goes
+        on: the error is logged, and kept as the recording's `error`.
+        """
+        return self._state.worlds.record(self._state, path, secrets)
 
     def table(self, cls: type[EntityBase]) -> Table:
         """Every entity of exactly this type, as writable numpy columns."""
