@@ -9,6 +9,7 @@ from trionet._errors import (
     ConnectError,
     ConnectionClosed,
     ListenError,
+    LoadError,
     Refused,
     TrionetError,
     Unanswered,
@@ -30,6 +31,7 @@ from trionet._server.room_type import RoomType
 from trionet._server.serve import serve
 from trionet._timing import Tick, Timing
 from trionet._world.recording import Recording
+from trionet._world.save.load import LoadReport
 from trionet._world.table import Table
 from trionet._world.teleport import teleport
 from trionet._world.world import World
@@ -48,6 +50,8 @@ __all__ = [
     "Input",
     "Limits",
     "ListenError",
+    "LoadError",
+    "LoadReport",
     "Message",
     "Once",
     "OwnerOnly",

@@ -9,6 +9,10 @@ class UsageError(TrionetError, ValueError):
     """The program passed a declaration, setting or value that trionet cannot use."""
 
 
+class LoadError(UsageError):
+    """`World.load` was given bytes that it cannot open. The world is as it was."""
+
+
 class ListenError(TrionetError, OSError):
     """A server could not open its port."""
 

@@ -185,7 +185,7 @@ class Chaos:
         if target is None:
             return False
         if not isinstance(target, tuple):
-            if target.id not in world:
+            if target not in world:
                 return False
             target = world[self.line(world, target)[-1]].position
         root = world[self.line(world, entity)[-1]]

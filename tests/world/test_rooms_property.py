@@ -1,4 +1,4 @@
-"""Random moves, handovers, outages and restarts, checked against a plain record of each room."""
+"""Random moves, handovers, loads, outages and restarts, checked against each room's truth."""
 
 import os
 import random
@@ -40,11 +40,11 @@ def step(entity, keys, dt):
 class RoomChaos(Chaos):
     """One room's. Every secret names the player that it is for, so a wire can be searched."""
 
-    def __init__(self, seed, room, happened):
+    def __init__(self, seed, room, happened, saves):
         rate = [60, 20, 30][seed % 3]
         super().__init__(seed, input=Keys, step=step, messages=[Count], tick_rate=rate)
         self.random = random.Random(f"{seed} {room}")
-        self.happened = happened
+        self.happened, self.saves, self.reborn = happened, saves, {}
         self.kept, self.owners_at, self.conns = set(), {}, []
 
     def enter(self, conn):
@@ -63,6 +63,10 @@ class RoomChaos(Chaos):
         rng = self.random
         if len(world) > MOST_ENTITIES:
             world.despawn(world[rng.choice(list(world))])
+        elif rng.random() < 0.02:
+            self.saves.append(world.dump())
+        elif self.saves and rng.random() < 0.02:
+            self.load(world, rng.choice(self.saves[-5:]))
         elif world and rng.random() < 0.2:
             followed = [conn.entity for conn in conns if conn.entity]
             entity = rng.choice(followed * 3 + [world[rng.choice(list(world))]])
@@ -73,6 +77,26 @@ class RoomChaos(Chaos):
         elif conns and rng.random() < 0.6:
             super().act(world, conns)
         self.sign_secrets(world)
+
+    def load(self, world, save):
+        """It may be another room's, where the same ids are other types."""
+        before = dict(world)
+        world.load(save)
+        for key in [key for key in world if world[key] is not before.get(key)]:
+            self.owners[key], self.speeds[key] = None, [0] * self.axes
+            self.kept.discard(key)
+            self.reborn.setdefault(key, []).append(max(self.truth, default=0))
+            for hidden in self.hidden.values():
+                hidden.discard(key)
+        self.happened["loads"] += 1
+
+    def check_no_flicker(self, conn, previous, frame):
+        """An entity that a load replaced with another has really gone."""
+        near = range(
+            previous.tick - 2 * int(self.game.tick_rate), frame.tick + int(self.game.tick_rate)
+        )
+        if not any(tick in near for key in frame.removed for tick in self.reborn.get(key, ())):
+            super().check_no_flicker(conn, previous, frame)
 
     def sign_secrets(self, world):
         for key, entity in world.items():
@@ -91,7 +115,7 @@ class RoomChaos(Chaos):
         shown, owned = secrets_in(vars(entity)), self.owners_at[tick][entity.id] is conn
         changed_hands = False
         for later in range(tick, max(self.truth) + 1):
-            if (true := self.truth[later].get(entity.id)) is not None:
+            if "ammo" in (true := self.truth[later].get(entity.id, ())):
                 owns = self.owners_at[later][entity.id] is conn
                 changed_hands |= owns != owned
                 if (later == tick or changed_hands) and shown == (
@@ -167,7 +191,8 @@ class Player:
 class Story:
     def __init__(self, seed):
         self.random, self.happened = random.Random(seed), Counter()
-        self.chaos = {name: RoomChaos(seed, name, self.happened) for name in ROOMS}
+        saves = []
+        self.chaos = {name: RoomChaos(seed, name, self.happened, saves) for name in ROOMS}
         self.players = [Player() for _ in range(3)]
 
     async def handler(self, conn):
@@ -276,7 +301,9 @@ async def play(seed):
         await story.play(s)
         for player in story.players:
             story.check(player)
-    assert all(story.happened[what] for what in ("moves", "handovers", "restarts", "secrets"))
+    assert all(
+        story.happened[what] for what in ("moves", "handovers", "loads", "restarts", "secrets")
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -39,6 +39,7 @@ class Place(NamedTuple):
     hidden_from: frozenset[int]
     owner: int | None  # the only player who sees it
     cutoff: Cutoff | None = None  # where its entities or their ancestors are of a newer type
+    generation: int = 0  # keeps apart entities that have had one id, which a chunk could not
 
     def admits(self, player: int) -> bool:
         if self.cutoff is not None and self.cutoff.excludes(player):

@@ -53,10 +53,7 @@ class Placement:
         tick, to_place = frames[-1].tick, self._hiding
         self._hiding = {r: None for r in to_place if r.hidden_from != r.hidden}
         for record in self._dead:
-            self._leave(record, record.page, tick)
-            if record.owner_page is not None:
-                self._leave(record, record.owner_page, tick)
-            self._slots.release(record)
+            self._remove(record, tick)
         self._dead = [record for frame in frames for record in frame.died]
         self._zoning.begin_block()
         for frame in frames:
@@ -69,10 +66,26 @@ class Placement:
             to_place[record] = None
         for record in [record for record in to_place if record.children]:
             to_place |= dict.fromkeys(record.family())
+        self._make_way(frames)
         dying = set(self._dead)
         for record in to_place:
             if record.alive or record in dying:
                 self._place(record, tick)
+
+    def _make_way(self, frames: Sequence[Frame]) -> None:
+        """An id is in one page. So the dead get no last block where a load has reused theirs."""
+        if heirs := {(r.world, r.id): r for frame in frames for r in frame.born if r.generation}:
+            dead, self._dead = self._dead, []
+            for record in dead:
+                if heirs.get((record.world, record.id), record) is record:
+                    self._dead.append(record)
+                else:
+                    self._remove(record, frames[-1].tick)
+
+    def _remove(self, record: Record, tick: int) -> None:
+        for page in filter(None, (record.page, record.owner_page)):
+            self._leave(record, page, tick)
+        self._slots.release(record)
 
     def _note_boxes(self, record: Record, boxes: list[int], frame: int, block: int) -> None:
         if ABSENT in boxes or BOUNDS in boxes:
@@ -117,12 +130,12 @@ class Placement:
             zones = record.page.place.zones  # those who saw it last are told of its end
         layouts = self._layouts[record.store.number]
         cutoff = self._cutoff_of(record) if self._cutoffs.any else None
-        place = Place(record.world, layouts[0], zones, hidden, None, cutoff)
+        place = Place(record.world, layouts[0], zones, hidden, None, cutoff, record.generation)
         known, record.page = record.page is not None, self._move(record, record.page, place, tick)
         if len(layouts) > 1 and (owner := record.framed_owner) is not None:
             if self._cutoffs.any:
                 cutoff = latest(cutoff, self._cutoffs.by_layout[layouts[1].index])
-            place = Place(record.world, layouts[1], zones, hidden, owner, cutoff)
+            place = Place(record.world, layouts[1], zones, hidden, owner, cutoff, record.generation)
             old = record.owner_page
             record.owner_page = self._move(record, old, place, tick)
             if known and old is None:  # to its owner, it has moved here from everyone's page
@@ -138,7 +151,7 @@ class Placement:
             self._leave(record, old, tick)
         page = self._directory.join(record, place, tick)
         self._history.join(2 * record.slot + place.layout.for_owner, record.id, page.number, tick)
-        if old is not None:
+        if old is not None or record.generation:  # to a client, a reused id has moved too
             self._directory.entered[page.number] = tick
         return page
 

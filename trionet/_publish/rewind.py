@@ -45,7 +45,8 @@ class PastWorld(Mapping[int, Any]):
             if record.page and record.page.place.admits(player) and record.page.place.touches(view):
                 nearby.append(record)
         then = frames[index].tick
-        everyone = ChainMap(living, {record.id: record for record in dead})
+        # The dead come first, since a load may have given their ids to others.
+        everyone = ChainMap({r.id: r for r in dead if not r.boxes_at(then)[ABSENT]}, living)
         for record in nearby:
             if record.boxes_at(then)[ABSENT] is None:
                 # With its parents of that moment, wherever they are now: they give it its place.

@@ -57,6 +57,10 @@ class FrameCursor:
         removed = old.keys() - new.keys()
         if self._resets != self._replica.resets:  # another room, where an id means another entity
             removed, old = set(old), {}
+        if retyped := {
+            k for k, s in new.items() if old.get(k, s).layout.schema is not s.layout.schema
+        }:
+            removed, old = removed | retyped, {k: s for k, s in old.items() if k not in retyped}
         self._states, self._resets = new, self._replica.resets
         changed = (
             key

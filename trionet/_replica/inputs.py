@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from trionet._errors import MalformedError
 from trionet._protocol.input_type import InputType
 from trionet._protocol.inputs import InputSender
 from trionet._protocol.layout import TELEPORTS
@@ -135,8 +136,13 @@ class ClientInputs:
             if not track.layout.for_owner:
                 since = max(since, self._waiting_since)
         if state.until >= tick or tick - since > self._stale_ticks:
+            try:
+                values = with_exact_floats(track.values(state), track.layout, own.exact)
+            except MalformedError:
+                if state.until >= tick:
+                    raise
+                return  # a load may have given the id to another type
             self._unmatched, self._matched = None, tick
-            values = with_exact_floats(track.values(state), track.layout, own.exact)
             self.predictor.confirm(tick, track.layout, values, state.boxes[TELEPORTS] or 0)
 
     def overlay(self, entities: dict[int, Any], share: float, now: float) -> None:

@@ -67,7 +67,7 @@ class Predictor:
 
     def confirm(self, tick: int, layout: Layout, values: Values, teleports: int) -> None:
         """Note the server's state. Replay waits for the game's next call, in its thread."""
-        if values["id"] != self.entity_id:
+        if values["id"] != self.entity_id or (self._layout or layout).schema is not layout.schema:
             self.stop()
         self.entity_id, self._layout = values["id"], layout
         self._unchecked = (tick, _State(values, teleports))

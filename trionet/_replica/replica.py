@@ -170,11 +170,12 @@ class Replica:
             if track is not None and track.known() >= first_tick:
                 continue  # another page has brought newer word of it
             changes = chunk.boxes.get(place)
-            if track is None:
+            if track is None or (
+                track.layout is not layout and track.layout.schema is not layout.schema
+            ):  # a load can give an id to another type
                 track = Track(entity_id, layout)
+                self._gone.pop(entity_id, None)
             elif track.layout is not layout:
-                if track.layout.schema is not layout.schema:
-                    raise MalformedError("an entity changed its type")
                 first = boxes if changes is None or changes[0][ABSENT] else changes[0]
                 track.relayout(layout, section.rows.row(row), first)
             track.forget(self._horizon)

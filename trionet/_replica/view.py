@@ -24,8 +24,8 @@ class View:
 
     def reset(self) -> None:
         self._drawn = 0.0
-        self._guesses: dict[int, Guess] = {}
-        self._blends: dict[int, Blend] = {}
+        self._guesses: dict[Track, Guess] = {}
+        self._blends: dict[Track, Blend] = {}
 
     def at(self, tick: float) -> dict[int, Any]:
         return self._draw(tick, False)
@@ -49,7 +49,7 @@ class View:
             if boxes[PARENT] is not None:
                 parents[key] = boxes[PARENT]
             layout, table, row = track.layout, track.tables[index], track.rows[index]
-            fading, values = key in guesses or key in blends, None
+            fading, values = track in guesses or track in blends, None
             if (
                 index + 1 < len(track.ticks)
                 and (later := track.boxes[index + 1]) is not OUT_OF_VIEW
@@ -67,11 +67,11 @@ class View:
                         continue
                     values = layout.between(key, table, row, ahead, to, boxes, share)
             elif tick > track.known() or tick > track.untils[index]:
-                guess = self._guesses[key] = _guess(track, index)
+                guess = self._guesses[track] = _guess(track, index)
                 values = self._carry_on(track, guess) if guess[0] else None
             if fading:
                 state = track.state(index)
-                values = self._blend(track, state, values, guesses.get(key), blends.get(key))
+                values = self._blend(track, state, values, guesses.get(track), blends.get(track))
             entity: Any = track.entity(index) if values is None else layout.entity(values)
             drawn[key] = entity.position if positions_only else entity
         self._add_own(drawn, parents, whole_tick, positions_only)
@@ -112,7 +112,7 @@ class View:
         """When news replaces a guess, start from where the guess would have been drawn."""
         tick, row, boxes = self._drawn, state.row, state.boxes
         if guess is not None and (
-            guess == self._guesses.get(track.id)
+            guess == self._guesses.get(track)
             or (values is None and guess[0] is None and guess[1].row == row)
         ):
             guess = None  # it still stands, or it was right
@@ -125,7 +125,7 @@ class View:
             blend = Blend(shown, actual, tick, self._blend_ticks, boxes)
         if blend is None or blend.over(tick):
             return values
-        self._blends[track.id] = blend
+        self._blends[track] = blend
         return blend.apply(actual, tick)
 
 

@@ -53,8 +53,24 @@ class Assigner:
             raise UsageError(f"cannot spawn {schema.name}: {name}: {problem}") from None
         return b"".join(cells)
 
+    def overwrite(self, record: Record, values: dict[str, Any], cells: bytes) -> None:
+        """Give a live record, as one jump, the values that `fill` passed and made cells of."""
+        too_large = []
+        for boxed in self._schema.boxed:
+            try:
+                self._writers[boxed.name](record, values[boxed.name])
+            except ValueError:  # until the others have shrunk
+                too_large.append(boxed.name)
+        for name in too_large:
+            self._writers[name](record, values[name])
+        if record.store.overwrite(record.row, cells):
+            self._count_teleport(record)
+
     def teleport(self, record: Record, position: Sequence[float]) -> None:
         self.setters["position"](record, position)
+        self._count_teleport(record)
+
+    def _count_teleport(self, record: Record) -> None:
         count = (record.boxes[TELEPORTS] or 0) + 1
         record.set_box(TELEPORTS, count, count)
         self._unsaved[record] = None

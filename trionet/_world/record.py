@@ -18,15 +18,16 @@ NOBODY: frozenset[int] = frozenset()
 
 class Record:
     __slots__ = (
-        "alive", "boxes", "children", "drivers", "entity", "fields", "hidden", "hidden_from", "id",
-        "kept", "owner", "owner_page", "page", "parent", "past", "peers", "place", "plains", "row",
-        "sizes", "slot", "store", "world",
+        "alive", "boxes", "children", "drivers", "entity", "fields", "generation", "hidden",
+        "hidden_from", "id", "kept", "owner", "owner_page", "page", "parent", "past", "peers",
+        "place", "plains", "row", "sizes", "slot", "store", "world",
     )  # fmt: skip
 
     def __init__(
         self, entity_id: int, store: Store, world: int, peers: "dict[int, Record]"
     ) -> None:
         self.id = entity_id
+        self.generation = 0  # not 0 if a load brought it, under an id that its world had used
         self.store = store
         self.world = world  # its number
         self.peers = peers  # that world's living entities, by id

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from trionet._errors import UsageError
-from trionet._protocol.layout import OWNER
+from trionet._protocol.layout import OWNER, TELEPORTS
 from trionet._schema.entity import EntityBase
 from trionet._schema.message import Message
 from trionet._schema.schema import Schema
@@ -17,6 +17,8 @@ from trionet._world.quantise import OnBadValue
 from trionet._world.record import Record
 from trionet._world.recording import Path, Recording
 from trionet._world.store import Store
+
+_TELEPORTS_PER_GENERATION = 1 << 20
 
 E = TypeVar("E", bound=EntityBase)
 
@@ -31,6 +33,8 @@ class Player(Protocol):
     def on_gained(self, record: Record) -> None: ...
 
     def on_lost(self, record: Record) -> None: ...
+
+    def expect_relayout(self, cause: str) -> None: ...
 
 
 class Worlds:
@@ -69,6 +73,7 @@ class WorldState:
         self.closed = False
         self.emits = False  # whether it has ever had an event
         self.players: dict[int, Player] = {}  # by serial
+        self._generation = 0
         self._owned: dict[int, dict[int, Record]] = {}  # by player, then by id
 
     def spawn(self, entity: E, owner: int | None, *, keep: bool = False) -> E:
@@ -96,6 +101,62 @@ class WorldState:
             record.entity = None  # so that neither waits for the garbage collector
             if record.owner in self._owned:
                 del self._owned[record.owner][record.id]
+
+    def replace(self, entities: Sequence[tuple[type, dict[str, Any]]], last_id: int) -> None:
+        """Hold just these, given parents first. Raises `UsageError`, and then nothing changed."""
+        worlds, drafts = self.worlds, dict[int, Record]()
+        filled = []
+        for cls, values in entities:
+            draft = Record(values["id"], self.store(cls), self.number, drafts)
+            filled.append((draft, values, worlds.assigners[draft.store.number].fill(draft, values)))
+            template = draft.store.schema.writable(values)
+            draft.entity = worlds.live_types[draft.store.number].bring_to_life(draft, template)
+            drafts[draft.id] = draft
+        staying = self._keep_only(drafts)
+        self._generation += 1
+        for draft, values, cells in filled:
+            if record := staying.get(draft.id):
+                worlds.assigners[record.store.number].overwrite(record, values, cells)
+            else:
+                self._add_draft(draft, values, cells)
+        in_order = sorted(self.records.items())
+        self.records.clear()
+        self.records.update(in_order)
+        self.last_id = max(self.last_id, last_id)
+        one_layout = len(worlds.schemas) == 1 and not worlds.schemas[0].public_defaults
+        if not one_layout and any(r.generation == self._generation for _, r in in_order):
+            for player in list(self.players.values()):
+                player.expect_relayout("saves that are loaded in play")
+
+    def _keep_only(self, drafts: dict[int, Record]) -> dict[int, Record]:
+        """Despawn all but those that stand for a draft, which are returned with no parents."""
+        staying: dict[int, Record] = {}
+        for id, draft in drafts.items():
+            record = self.records.get(id)
+            if record is not None and record.store is draft.store:
+                # Players would not be told of a new parent that has the id of the old one.
+                parent = record.parent.id if record.parent else None
+                if not draft.parent or draft.parent.id != parent or parent in staying:
+                    staying[id] = record
+        for record in staying.values():
+            if record.parent is not None:
+                del record.parent.children[record.id]
+                record.parent = None
+        for record in [record for id, record in self.records.items() if id not in staying]:
+            self.despawn(record)
+        return staying
+
+    def _add_draft(self, record: Record, values: dict[str, Any], cells: bytes) -> None:
+        if record.id <= self.last_id:  # a jump, for players who remember another by this id
+            record.generation = self._generation
+            teleports = self._generation * _TELEPORTS_PER_GENERATION
+            record.set_box(TELEPORTS, teleports, teleports)
+        record.peers, record.children, record.parent = self.records, {}, None
+        if values["parent"] is not None:
+            record.parent = self.records[values["parent"]]
+            record.parent.children[record.id] = record
+        self.worlds.frames.add(record, cells)
+        self.records[record.id] = record
 
     def hand_over(self, record: Record, player: Player | None) -> None:
         """From now on the entity outlives its owner."""

@@ -60,6 +60,17 @@ class Store:
         self._rows_moved()
         return row
 
+    def overwrite(self, row: int, values: bytes) -> bool:
+        """`values` is as for `add`. Returns whether any differs."""
+        start, differs = 0, False
+        for numeric, field in zip(self.schema.numerics, self.fields, strict=True):
+            size = numeric.width * CELL
+            here, new = slice(row * size, (row + 1) * size), values[start : start + size]
+            differs |= field[here] != new
+            field[here] = new
+            start += size
+        return differs
+
     def remove(self, row: int) -> list[bytes]:
         """Give the row to the last entity. Returns what it held, by field."""
         held, last = [], len(self.ids) - 1

@@ -9,6 +9,8 @@ from trionet._schema.message import Message
 from trionet._world import live
 from trionet._world.of_type import OfType
 from trionet._world.recording import Path, Recording
+from trionet._world.save.dump import dump
+from trionet._world.save.load import LoadReport, load
 from trionet._world.state import WorldState
 from trionet._world.table import Table
 
@@ -16,7 +18,7 @@ E = TypeVar("E", bound=EntityBase)
 
 
 class World(Mapping[int, Any]):
-    """The server's entities, as a mapping of id to live entity. It gives no id out twice."""
+    """The server's entities, as a mapping of id to live entity. `spawn` gives no id out twice."""
 
     def __init__(self, state: WorldState) -> None:
         self._state = state
@@ -85,6 +87,19 @@ class World(Mapping[int, Any]):
     def table(self, cls: type[EntityBase]) -> Table:
         """Every entity of exactly this type, as writable numpy columns."""
         return self._state.store(cls).table()
+
+    def dump(self) -> bytes:
+        """A save: every entity with its id, parent and exact values, owner-only ones too."""
+        return dump(self._state)
+
+    def load(
+        self, data: bytes, *, max_bytes: int = 32 << 20, max_entities: int = 100_000
+    ) -> LoadReport:
+        """Replace every entity with those of a save. Raises `LoadError`, and then nothing changed.
+
+        A live entity that has the id and type of a saved one takes its values, and stays live.
+        """
+        return load(self._state, data, max_bytes, max_entities)
 
 
 def state_of(world: World) -> WorldState:
