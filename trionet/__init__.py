@@ -18,6 +18,7 @@ from trionet._errors import (
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
 from trionet._replay.replay import Replay, open_replay
+from trionet._replica.entities import Entities
 from trionet._replica.frames import Frame
 from trionet._schema.entity import Entity, Entity2D
 from trionet._schema.game import Game
@@ -43,6 +44,7 @@ __all__ = [
     "ConnectError",
     "Connection",
     "ConnectionClosed",
+    "Entities",
     "Entity",
     "Entity2D",
     "Frame",

@@ -46,6 +46,9 @@ async def test_me_is_the_followed_entity_as_drawn(autojump_clock):
         await s.sleep(1)
         assert client.me == client.view()[client.self_id]
         assert client.me.position > client.latest()[client.self_id].position
+        assert s.conn_of(client).input_as(Keys) == Keys(x=1)
+        with pytest.raises(trionet.UsageError, match="input is Keys"):
+            s.conn_of(client).input_as(Car)
         s.conn_of(client).unfollow()
         await s.sleep(1)
         assert client.me is None

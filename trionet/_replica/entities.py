@@ -28,7 +28,7 @@ class ById(dict[int, T]):
 
 
 class Entities(ById[Any]):
-    """Entities of every type, by id."""
+    """Entities of every type, by id, as `view()` and `latest()` return them."""
 
     __slots__ = ()
 

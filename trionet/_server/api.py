@@ -27,6 +27,7 @@ from trionet._runtime.slips import AsyncIterable
 from trionet._runtime.ticks import TickLoop
 from trionet._schema.entity import EntityBase
 from trionet._schema.game import Game
+from trionet._schema.input import Input
 from trionet._schema.message import Message, Request
 from trionet._server import connection as connection_tasks
 from trionet._server import room as room_tasks
@@ -41,6 +42,7 @@ from trionet._timing import Tick
 from trionet._world.world import World
 
 E = TypeVar("E", bound=EntityBase)
+InputT = TypeVar("InputT", bound=Input)
 R = TypeVar("R", bound=Message)
 
 
@@ -410,6 +412,13 @@ class Connection(AsyncIterable):
     def input(self) -> Any:
         """This player's input for the current tick."""
         return self._player.input
+
+    def input_as(self, cls: type[InputT]) -> InputT:
+        """`input`, with a type that a type checker knows. `cls` is the game's input class."""
+        input = self._player.input
+        if not (isinstance(cls, type) and isinstance(input, cls)):
+            raise UsageError(f"this Game's input is {type(input).__name__}, not {cls!r:.80}")
+        return input
 
     def spawn(self, entity: E, *, keep: bool = False) -> E:
         """Spawn an entity that this player owns.
