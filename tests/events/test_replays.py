@@ -84,6 +84,28 @@ async def test_motion_is_interpolated_and_a_teleport_is_not(autojump_clock, tmp_
         replay.view(0)
 
 
+async def test_a_load_gives_old_ids_to_other_entities(autojump_clock, tmp_path):
+    async with match_stage() as s:
+        world, other, truth = s.server.world, (await s.server.create_room("other")).world, []
+        for entity in (Drone(), Crate(position=(900, 0))):
+            other.spawn(entity)
+        world.spawn(Crate())
+        world.spawn(Crate())
+        saves = [other.dump(), world.dump()]
+        with world.record(tmp_path / "m", secrets=True):
+            async for tick in s.server.ticks():
+                if len(truth) in (1, 5, 6, 21, 40):
+                    saves.reverse()
+                    world.load(saves[-1])
+                truth.append((tick.time, picture(world)))
+                if len(truth) == 41:
+                    break
+    with open_replay(GAME, tmp_path / "m") as replay:
+        assert truth[0][1] != truth[1][1]
+        for time, entities in truth:
+            assert picture(replay.view(time)) == picture(replay.view(time + 0.01)) == entities
+
+
 async def test_a_replay_follows_a_match_that_is_still_on(autojump_clock, tmp_path):
     async with match_stage() as s:
         with s.server.world.record(tmp_path / "m") as recording:
