@@ -1,4 +1,6 @@
-"""A released client in a game whose entities change hands."""
+"""A released client in a game whose entities change hands, or are loaded from a save."""
+
+import pytest
 
 GAME = """
 from typing import Annotated
@@ -27,7 +29,13 @@ async def player(conn):
     conn.follow(van)
     async for _ in conn:
         van.turn += 1
-        world.set_owner(*[(cart, conn), (cart, None), (van, None)][van.turn - 1])
+        if van.turn == 1:
+            world.set_owner(cart, conn)
+        elif van.turn == 2:
+            world.set_owner(cart, None)
+            world.load(world.dump())
+        else:
+            LAST_STEP
 
 async def bot(client):
     fuel = []
@@ -39,10 +47,20 @@ async def bot(client):
 """
 
 
-def test_it_plays_until_it_would_misread_a_snapshot_and_is_then_told_why(release, today, tmp_path):
-    (module := tmp_path / "vans.py").write_text(GAME)
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ("world.set_owner(van, None)", "entities that change owner"),
+        (
+            "save = world.dump(); world.despawn(cart); world.load(save)",
+            "saves that are loaded in play",
+        ),
+    ],
+)
+def test_it_plays_until_it_could_misread_a_snapshot(release, today, tmp_path, step, cause):
+    (module := tmp_path / "vans.py").write_text(GAME.replace("LAST_STEP", step))
     with today.serve(module) as server:
         assert release.join(module, server.port)["played"] == [
             [7, 7, 7],
-            "this client is too old: this game has entities that change owner. Update the client",
+            f"this client is too old: this game has {cause}. Update the client",
         ]

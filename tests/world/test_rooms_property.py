@@ -205,6 +205,10 @@ class Story:
                 chaos.tick(tick, self.rooms[name].world, chaos.conns)
                 for conn in chaos.conns:
                     assert conn.input.room in (-1, ROOMS.index(name))
+                    for past in conn.rewind().values() if tick.number % 5 == 0 else ():
+                        assert getattr(past, "orders", "none").startswith(
+                            ("none", f"<{hash(conn)}>")
+                        )
 
     def move(self, player):
         conn, name = player.conn, self.random.choice(ROOMS)
