@@ -1,4 +1,4 @@
-"""`trionet demo`: host or join the arena shooter, through a link that can be changed in play."""
+"""`trionet demo`: host or join an example game, through a link that can be changed in play."""
 
 import contextlib
 import math
@@ -13,6 +13,8 @@ from trionet._errors import ConnectError, ListenError, UsageError
 
 if TYPE_CHECKING:
     from trionet import BlockingClient
+    from trionet._cli.demo_games import Arena, Football
+    from trionet.sim import Rig
 
 USUAL_PORT = 7777
 USUAL_BOTS = 3
@@ -43,16 +45,20 @@ def demo(
         bool, typer.Option("--headless", help="No window: a bot plays for you.")
     ] = False,
     seconds: Annotated[float | None, typer.Option(help="Stop after this long.")] = None,
+    game: Annotated[str, typer.Argument(help="arena, a shooter; or football.")] = "arena",
 ) -> None:
-    """Play a small arena shooter: host one with bots, or join one."""
+    """Play an example game: host one with bots, or join one."""
     from trionet import connect_blocking
     from trionet._blocking.thread import Background
-    from trionet.demo.rules import GAME, LONGEST_NAME, Join
+    from trionet._cli.demo_games import GAMES
+    from trionet.demo.rules import LONGEST_NAME
     from trionet.sim import Link
     from trionet.sim._presets import PRESETS
     from trionet.sim._proxy import open_proxy
 
     first_link, name = Link.preset(link), name or ("guest" if join else "host")
+    if game not in GAMES:
+        raise UsageError(f"the demos are {' and '.join(GAMES)}, not {game!r}")
     if seconds is not None and not seconds > 0:
         raise UsageError(f"--seconds must be more than 0, not {seconds:g}")
     if len(name) > LONGEST_NAME or not name.isprintable():
@@ -63,17 +69,19 @@ def demo(
         note("--bots has no effect with --join: the host chooses")
     if not headless:
         _need_display()
+    played, rig = GAMES[game](name), GAMES[game].rig(bots)
 
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        host, port = _host(stack, listen, port, bots) if join is None else _address(join, port)
+        host, port = _host(stack, game, rig, listen, port) if join is None else _address(join, port)
         # The player's own traffic crosses a proxy, which is where the link's presets act.
         relay = stack.enter_context(Background(open_proxy(host, port, link=first_link)).running())
         try:
-            client = stack.enter_context(connect_blocking(GAME, "127.0.0.1", relay.value.port))
+            joining = connect_blocking(rig.game, "127.0.0.1", relay.value.port, token=played.token)
+            client = stack.enter_context(joining)
         except ConnectError as error:
             cause = str(error).replace(f"127.0.0.1:{relay.value.port}", f"{host} port {port}")
             raise ConnectError(cause) from None
-        client.send(Join(name=name))
+        played.greet(client)
 
         def next_link() -> str:
             nonlocal link
@@ -83,12 +91,10 @@ def demo(
             return link
 
         if headless:
-            _play_unseen(client, seconds or math.inf)
+            _play_unseen(played, client, seconds or math.inf)
         else:
-            from trionet.demo.window import Window
-
-            Window(client, link, next_link).run(seconds or math.inf)
-        _summarise(client)
+            played.window(client, link, next_link).run(seconds or math.inf)
+        _summarise(played, client)
 
 
 def _need_display() -> None:
@@ -108,15 +114,13 @@ def _need_display() -> None:
 
 
 def _host(
-    stack: contextlib.ExitStack, listen: str | None, port: int | None, bots: int
+    stack: contextlib.ExitStack, game: str, rig: "Rig", listen: str | None, port: int | None
 ) -> tuple[str, int]:
     from trionet import serve_blocking
-    from trionet.demo.rules import GAME
-    from trionet.demo.server import Arena
 
     def start(port: int) -> int:
-        arena = Arena(bots)
-        serving = serve_blocking(GAME, arena.player, loop=arena.run, host=listen, port=port)
+        options = {**rig.serve, "loop": rig.loop, "rooms": rig.rooms, "host": listen, "port": port}
+        serving = serve_blocking(rig.game, rig.handler, **options)
         return stack.enter_context(serving).port
 
     try:
@@ -128,7 +132,8 @@ def _host(
     everywhere = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
     here = "127.0.0.1" if listen is None else everywhere.get(listen, listen)
     shown = "THIS-MACHINE" if listen in everywhere else plain(here)
-    print(f"hosting; to join: trionet demo --join {shown} --port {port}", flush=True)
+    command = "trionet demo" if game == "arena" else f"trionet demo {game}"
+    print(f"hosting; to join: {command} --join {shown} --port {port}", flush=True)
     return here, port
 
 
@@ -143,27 +148,19 @@ def _address(text: str, port: int | None) -> tuple[str, int]:
     return host.strip("[]"), int(given)
 
 
-def _play_unseen(client: "BlockingClient", seconds: float) -> None:
-    from trionet.demo.bots import Bot
-    from trionet.demo.rules import News
-
-    bot, end = Bot(client.random), time.monotonic() + seconds
+def _play_unseen(played: "Arena | Football", client: "BlockingClient", seconds: float) -> None:
+    end = time.monotonic() + seconds
     while client.close_reason is None and time.monotonic() < end:
-        for _ in client.ticks():
-            client.submit(bot.controls(client.self_id, client.view()))
-        for message in client:
-            if isinstance(message, News):
-                print(plain(message.text), flush=True)
+        for line in played.play_unseen(client):
+            print(plain(line), flush=True)
         time.sleep(1 / client.game.tick_rate)
 
 
-def _summarise(client: "BlockingClient") -> None:
-    from trionet.demo.rules import fighters_in
-
+def _summarise(played: "Arena | Football", client: "BlockingClient") -> None:
     if client.close_reason is not None:
         print(f"the game ended: {plain(client.close_reason)}")
-    for fighter in sorted(fighters_in(client.latest().values()), key=lambda f: -f.kills):
-        print(f"{plain(fighter.name):<14}kills {fighter.kills:<4}deaths {fighter.deaths}")
+    for line in played.scores(client):
+        print(plain(line))
     stats = client.stats
     print(
         f"round trip {stats.rtt * 1000:.0f} ms, loss {stats.loss:.1%}, "

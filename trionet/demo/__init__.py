@@ -7,4 +7,6 @@ It is an example: its own names may change from one release to the next.
     bots      a player made of code, for either side
     window    the pygame loop, with `scene` to draw the arena and `overlay` for the side panel
     testing   the game as a scenario plays it
+
+`football` is a second game, with rooms and shared physics. `sprint` is the least that has a lobby.
 """

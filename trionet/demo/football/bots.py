@@ -1,0 +1,15 @@
+"""A driver made of code. The server uses it for empty cars, and tests use it for players."""
+
+import cmath
+
+from .rules import END, Ball, Car, Controls
+
+
+def drive(car: Car, ball: Ball) -> Controls:
+    """Get behind the ball, as seen from the goal, and then drive through it."""
+    here, spot = complex(*car.position), complex(*ball.position) + 0.2 * complex(*ball.velocity)
+    shot = cmath.rect(1, cmath.phase((-END if car.team else END) - spot))
+    astray = abs(cmath.phase((spot - here) / shot))
+    target = spot - shot * min(0.8 + 2.5 * astray, 4)
+    turn = cmath.phase((target - here) / cmath.rect(1, car.angle))
+    return Controls(throttle=0.9 if abs(turn) < 1 else 0.2, turn=min(max(3 * turn, -1), 1))
