@@ -47,7 +47,7 @@ def server():
 
 def test_the_demo_uses_only_public_names():
     public = {"trionet": trionet.__all__, "trionet.sim": trionet.sim.__all__}
-    for path in FOLDER.glob("*.py"):
+    for path in FOLDER.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 assert not any(alias.name.startswith("trionet.") for alias in node.names), path
@@ -71,6 +71,40 @@ def test_headless_hosts_and_plays_without_pygame(demo, monkeypatch):
     assert "--join 127.0.0.1" in output
     assert "host joined" in output
     assert output.count("kills") == 4
+
+
+def test_football_is_hosted_and_played(demo):
+    code, output = demo("football", "--headless", "--seconds", 1, "--port", 0)
+    assert code == 0
+    assert "trionet demo football --join 127.0.0.1" in output
+    assert "playing in match" in output
+    assert "Blue 0, Orange 0" in output
+
+
+def test_a_friend_joins_football_by_typing_its_code(pygame):
+    from trionet.demo.football import rules, testing, window
+
+    def enter(text):
+        for letter in text:
+            pygame.event.post(pygame.event.Event(pygame.TEXTINPUT, text=letter))
+        pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_RETURN))
+        shown.frame()
+
+    rig = testing.rig()
+    with (
+        trionet.serve_blocking(rig.game, rig.handler, rooms=rig.rooms, port=0, **rig.serve) as s,
+        trionet.connect_blocking(rig.game, "127.0.0.1", s.port) as host,
+        trionet.connect_blocking(rig.game, "127.0.0.1", s.port, token="Zoë".encode()) as friend,
+    ):
+        code, shown = host.request(rules.Play()).code, window.Window(friend)
+        enter("nowhere")
+        assert "no match with that code" in shown.refusal
+        enter(code.lower())
+        deadline = time.monotonic() + 10
+        while not friend.me:
+            assert time.monotonic() < deadline
+            shown.frame()
+        assert (friend.room.code, friend.me.name) == (code, "Zoë")
 
 
 def test_a_window_without_pygame_says_how_to_get_it(demo, monkeypatch):
@@ -109,6 +143,7 @@ def test_a_failed_join_names_the_server_and_not_the_proxy(demo):
         (["--seconds", "0"], "more than 0"),
         (["--seconds", "nan"], "more than 0"),
         (["--link", "wify"], "wifi"),
+        (["chess"], "arena and football"),
         (["--name", "x" * 13], "up to 12"),
         (["--join", "localhost:port"], "HOST:PORT"),
         (["--join", "localhost:70000"], "HOST:PORT"),

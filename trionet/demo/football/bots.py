@@ -7,9 +7,9 @@ from .rules import END, Ball, Car, Controls
 
 def drive(car: Car, ball: Ball) -> Controls:
     """Get behind the ball, as seen from the goal, and then drive through it."""
-    here, spot = complex(*car.position), complex(*ball.position) + 0.2 * complex(*ball.velocity)
+    here, spot = complex(*car.position), complex(*ball.position) + 0.3 * complex(*ball.velocity)
     shot = cmath.rect(1, cmath.phase((-END if car.team else END) - spot))
     astray = abs(cmath.phase((spot - here) / shot))
-    target = spot - shot * min(0.8 + 2.5 * astray, 4)
+    target = spot - shot * min(4 * astray, 6)
     turn = cmath.phase((target - here) / cmath.rect(1, car.angle))
-    return Controls(throttle=0.9 if abs(turn) < 1 else 0.2, turn=min(max(3 * turn, -1), 1))
+    return Controls(throttle=0.9 if abs(turn) < 1.2 else 0.5, turn=min(max(3 * turn, -1), 1))

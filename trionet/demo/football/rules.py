@@ -90,6 +90,8 @@ def roll(body: Body, dt: float) -> None:
     speed, heading = cmath.polar(complex(*body.velocity))
     vx, vy = pair(cmath.rect(max(speed - (0.5 + 0.4 * speed) * dt, 0), heading))
     x, y = body.position
+    if isinstance(body, Ball) and (abs(y) > SIDE - 2 or (abs(x) > END - 2 and abs(y) > POST)):
+        vx, vy = vx - 2 * x * dt, vy - 3 * y * dt  # the edges slope, so that it cannot be cornered
     reach_x = END - body.radius + NET * (abs(y) < POST and isinstance(body, Ball))
     reach_y = (POST if abs(x) > END else SIDE) - body.radius
     x, vx = bounce(x + vx * dt, vx, reach_x)

@@ -21,14 +21,18 @@ def authenticate(token: bytes) -> str:
 async def lobby(conn: trionet.Connection) -> None:
     async for play in conn:
         if isinstance(play, Play):
-            rooms = [r for r in conn.server.rooms.values() if play.code.upper() in ("", r.code)]
-            room = next((r for r in rooms if len(r.connections) < len(KICK_OFF)), None)
-            if room is None and play.code:
+            while not (room := with_a_seat(conn.server, play.code)) and not play.code:
+                await conn.server.create_room("football")
+            if room:
+                conn.move(room)
+                await conn.reply(play, Seat(code=room.code))
+            else:
                 await conn.reply(play, trionet.Refused("no match with that code has a free seat"))
-                continue
-            room = room or await conn.server.create_room("football")
-            await conn.reply(play, Seat(code=room.code))
-            conn.move(room)
+
+
+def with_a_seat(server: trionet.Server, code: str) -> trionet.Room | None:
+    rooms = (room for room in server.rooms.values() if code.upper() in ("", room.code))
+    return next((r for r in rooms if len(r.connections) < len(KICK_OFF) and not r.locked), None)
 
 
 async def player(conn: trionet.Connection) -> None:
@@ -61,6 +65,7 @@ async def match(room: trionet.Room, bots: int, seconds: float) -> None:
                 seconds = await play_to_a_goal(room, score, seconds)
             if seconds > 0:
                 await show_replay(room, path)
+    room.locked = True
     await room.server.clock.sleep(REPLAY_SECONDS)  # with the final score on show
     for conn in room.connections:
         conn.move(room.server.room)
