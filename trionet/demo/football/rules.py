@@ -56,7 +56,7 @@ class Seat(trionet.Message):
 
 
 class Play(trionet.Request[Seat]):
-    code: str = Field("", max_length=16)  # with none, any match will do
+    code: str = Field(default="", max_length=16)  # with none, any match will do
 
 
 def simulate(world: trionet.World, inputs: Mapping[int, Controls], dt: float) -> None:
