@@ -307,3 +307,22 @@ async def test_an_old_client_may_number_a_literal_otherwise(autojump_clock):
     old = declare(Literal["tan", "red", "blue"], {})[0]
     async with stage(build, game=game) as s, playing(s, old) as client:
         assert vars(client.latest()[client.self_id].paint) == {"colour": "blue"}
+
+
+async def test_the_first_versions_save_and_replay_open_in_the_third(autojump_clock, tmp_path):
+    async with stage(game=v1.GAME) as s:
+        world = s.server.world
+        car = world.spawn(v1.Car(cargo=(OLD_SWORD,), laps=4))
+        with world.record(path := tmp_path / "match.replay"):
+            await s.sleep(0.1)
+            world.emit(v1.Say(text="hi", items=[OLD_SWORD]))
+            await s.sleep(0.1)
+        save = world.dump()
+    sword = v3.Item(name="sword", count=2)
+    upgraded = v3.Car(id=car.id, cargo=(sword,), laps=4)
+    with trionet.open_replay(v3.declare(oldest=None), path) as replay:
+        assert replay.view(replay.end) == {car.id: upgraded}
+        assert list(replay.events(replay.start, replay.end)) == [v3.Say(text="hi", items=[sword])]
+    async with stage(game=v3.GAME) as s:
+        s.server.world.load(save)
+        assert s.server.world[car.id].model_copy() == upgraded

@@ -3,7 +3,7 @@
 Unions and literals number their members in canonical order, so a file suits any process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
@@ -13,16 +13,21 @@ from trionet._protocol.cbor import has_more_items
 from trionet._protocol.layout import OWN_BOXES, Layout
 from trionet._protocol.packets import Some, parser
 from trionet._replay.patches import Patcher, patcher_of
+from trionet._schema.editions import Editions
 from trionet._schema.game import FASTEST_TICK_RATE, GameSchema
 from trionet._schema.outline import Outline, outlines_of, reorderable
 from trionet._schema.schema import Schema
 from trionet._schema.shapes import Orders, Shape, shape_of
+from trionet._schema.tree import Type
 from trionet._schema.values import freeze
 
 T = TypeVar("T")
 
 Described = tuple[str, Some[tuple[str, str]]]
 """A type's name, and the name and outline words of each field that was recorded."""
+
+Form = tuple[type, str, str]
+"""A class, a field, and its words in one version of the game. Models in it may have grown."""
 
 
 class Description(NamedTuple):
@@ -40,23 +45,22 @@ class Box(NamedTuple):
 class EntityType:
     """The recorded fields of one type, in the file's order."""
 
-    def __init__(self, schema: Schema, names: Sequence[str], orders: Orders) -> None:
+    def __init__(self, schema: Schema, recorded: Mapping[str, Type], orders: Orders) -> None:
         self.layout = layout = Layout(0, schema, for_owner=True)
         spans = {n.name: range(first, first + n.width) for n, first in layout.fields}
-        self.columns = [column for name in names for column in spans.get(name, ())]
+        self.columns = [column for name in recorded for column in spans.get(name, ())]
         """Where each of the file's is among the type's own."""
         numbers = {boxed.name: number for number, boxed in enumerate(schema.boxed, OWN_BOXES)}
-        trees = {field.name: field for field in schema.fields}
         self.boxes = [
-            Box(name, numbers[name], patcher_of(trees[name], orders))
-            for name in names
+            Box(name, numbers[name], patcher_of(recorded[name], orders))
+            for name in recorded
             if name in numbers
         ]
         fields = schema.cls.model_fields
         self.defaults = {
             name: freeze(fields[name].get_default(call_default_factory=True))
-            for name in trees
-            if name not in names
+            for name in [field.name for field in schema.fields]
+            if name not in recorded
         }
         """Of secrets, and of fields that the game has gained."""
 
@@ -93,22 +97,36 @@ def parse_untrusted_description(data: bytes) -> Description:
 
 def match(game: GameSchema, recorded: Description) -> Types:
     """The game may have gained types, and fields that have defaults. Raises `MalformedError`."""
-    outlines, orders = outlines_of(game), dict(reorderable(game))
+    outlines, editions = outlines_of(game), Editions(game).all()
+    orders = {node: order for edition in editions for node, order in reorderable(edition)}
+    forms = {key: field for edition in editions for key, field in _forms(edition)}
     entities = [
-        EntityType(schema, names, orders)
-        for schema, names in _matched(recorded.entities, game.entities, outlines["entities"])
+        EntityType(schema, fields, orders)
+        for schema, fields in _matched(
+            recorded.entities, game.entities, outlines["entities"], forms
+        )
     ]
-    events = []
-    for message, names in _matched(recorded.messages, game.messages, outlines["messages"]):
-        trees = {field.name: field for field in message.type.parts}
-        shapes = {name: shape_of(trees[name], "message", orders) for name in names}
-        events.append(EventType(message.cls, shapes))
+    events = [
+        EventType(m.cls, {name: shape_of(f, "message", orders) for name, f in fields.items()})
+        for m, fields in _matched(recorded.messages, game.messages, outlines["messages"], forms)
+    ]
     return Types(entities, events)
 
 
+def _forms(game: GameSchema) -> Iterator[tuple[Form, Type]]:
+    outlines = outlines_of(game)
+    trees = [e.type for e in game.entities] + [m.type for m in game.messages]
+    for tree, outline in zip(trees, outlines["entities"] + outlines["messages"], strict=True):
+        fields = {field.name: field for field in tree.parts}
+        yield from (((tree.cls, name, words), fields[name]) for name, words in _fields(outline))
+
+
 def _matched(
-    recorded: Sequence[Described], schemas: Sequence[T], outlines: Sequence[Outline]
-) -> list[tuple[T, list[str]]]:
+    recorded: Sequence[Described],
+    schemas: Sequence[T],
+    outlines: Sequence[Outline],
+    forms: Mapping[Form, Type],
+) -> list[tuple[T, dict[str, Type]]]:
     unused, found = list(zip(schemas, outlines, strict=True)), []
     for name, fields in recorded:
         # Two types may have one name, and then their order tells them apart.
@@ -117,17 +135,17 @@ def _matched(
             raise MalformedError(f"it has the type {name!r:.80}, which this Game lacks")
         schema, outline = unused.pop(index)
         ours = dict(_fields(outline))
+        cls: type[BaseModel] = schema.cls  # type: ignore[attr-defined]
         for field, words in fields:
-            if (own := ours.pop(field, None)) != words:
+            if (own := ours.pop(field, None)) is None or (cls, field, words) not in forms:
                 raise MalformedError(
                     f"it has {f'{name}.{field}'!r:.80} as {words!r:.200}, and this Game "
                     + ("lacks it" if own is None else f"has it as {own!r:.200}")
                 )
-        cls: type[BaseModel] = schema.cls  # type: ignore[attr-defined]
         for field in ours:
             if cls.model_fields[field].is_required():
                 raise MalformedError(f"it lacks {name}.{field}, which has no default in this Game")
-        found.append((schema, [field for field, _ in fields]))
+        found.append((schema, {field: forms[cls, field, words] for field, words in fields}))
     return found
 
 

@@ -23,6 +23,10 @@ class Editions:
         self._firsts = sorted({1, *versions_in(game.types)})
         self._made = {self._firsts[-1]: game}
 
+    def all(self) -> list[GameSchema]:
+        """Oldest first."""
+        return list(map(self.of, self._firsts))
+
     def of(self, version: int) -> GameSchema:
         first = self._firsts[bisect_right(self._firsts, version) - 1]
         if first not in self._made:
