@@ -52,7 +52,7 @@ async def _play_for_real(scenario: Scenario, preset: str) -> dict[str, float]:
     async with trionet.serve(rig.game, rig.handler, port=0) as server, background() as nursery:
         truth = Truth(server.world)
         server_core(server).collector.frame_hooks.append(truth.capture)
-        with proxy_process(server.port, preset, scenario.duration + 30) as port:
+        with proxy_process(server.port, ["--preset", preset], scenario.duration + 30) as port:
             nursery.start_soon(rig.loop, server)
             async with trionet.connect(rig.game, "127.0.0.1", port) as client:
                 await trio.sleep(scenario.warmup)

@@ -4,14 +4,17 @@ import contextlib
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 
 @contextlib.contextmanager
-def proxy_process(target: int, preset: str, seconds: float) -> Iterator[int]:
-    """Yields its port. It stops by itself after `seconds`, should this process be killed."""
+def proxy_process(target: int, link: Sequence[str], seconds: float) -> Iterator[int]:
+    """Yields its port. `link` is the command's options for the link.
+
+    It stops by itself after `seconds`, should this process be killed.
+    """
     command = [sys.executable, "-m", "trionet", "proxy", str(target), "--listen", "0"]
-    command += ["--preset", preset, "--duration", f"{seconds}s"]
+    command += [*link, "--duration", f"{seconds}s"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout is not None

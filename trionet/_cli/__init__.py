@@ -32,6 +32,7 @@ BENCHMARKS: list[str] = [
     "clock",
     "fidelity",
     "replay",
+    "prediction",
     "replication",
     "rooms",
     "sim",

@@ -71,7 +71,7 @@ async def _run(
         require(all(worker.is_alive() for worker in workers.values()), "a client process failed")
 
     async with trionet.serve(make_game(inputs=False), town.player, port=0) as server:
-        with proxy_process(server.port, "wifi", duration + SPARE_SECONDS) as port:
+        with proxy_process(server.port, ["--preset", "wifi"], duration + SPARE_SECONDS) as port:
             try:
                 for index in range(len(sizes)):
                     restart(index)
