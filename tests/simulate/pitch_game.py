@@ -1,8 +1,11 @@
 """Cars, a ball and rockets, all predicted, and the means to watch what a player sees of them."""
 
 import math
+import re
+from contextlib import contextmanager
 from typing import Annotated
 
+import pytest
 from pydantic import BaseModel
 
 import trionet
@@ -99,6 +102,17 @@ async def play(client, ticks, controls=lambda n: Controls()):
         if len(views) == ticks:
             break
     return views
+
+
+@contextmanager
+def fails_with(words):
+    with pytest.raises((trionet.UsageError, ExceptionGroup)) as caught:
+        yield
+    error = caught.value
+    while isinstance(error, ExceptionGroup):
+        [error] = error.exceptions
+    assert type(error) is trionet.UsageError
+    assert re.search(words, str(error))
 
 
 def longest_step(positions):

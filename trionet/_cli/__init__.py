@@ -31,8 +31,8 @@ COMMANDS: list[str] = [
 BENCHMARKS: list[str] = [
     "clock",
     "fidelity",
-    "replay",
     "prediction",
+    "replay",
     "replication",
     "rooms",
     "sim",

@@ -68,6 +68,8 @@ class ClientCore:
         host, limits = caller.host, caller.settings.limits
         self.host = host
         self.state = ClientState(schema, welcome.serial, timing, predict, extensions.capabilities)
+        if host.step_log is not None and schema.check_determinism:
+            self.state.check_determinism(partial(host.step_log.check, schema, welcome.serial))
         self.session = session = Session(
             MessageCodec(schema.messages, limits), limits, host.now, endpoint.link, endpoint.sender
         )

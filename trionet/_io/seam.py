@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from random import Random
 from typing import Any
 
+from trionet._world.determinism import StepLog
+
 BATCH = 512
 """Datagrams read at once, so that a flood cannot starve other tasks."""
 
@@ -69,6 +71,8 @@ class Host(ABC):
     """A machine."""
 
     simulated: bool
+    step_log: StepLog | None = None
+    """On a simulated network, what all its machines check the game's determinism by."""
 
     @abstractmethod
     def now(self) -> float:

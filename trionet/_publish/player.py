@@ -20,6 +20,7 @@ from trionet._schema.entity import EntityBase
 from trionet._schema.game import GameSchema
 from trionet._schema.schema import Schema
 from trionet._world.cells import struct_of
+from trionet._world.determinism import StepLog
 from trionet._world.record import Record
 from trionet._world.world import World, state_of
 
@@ -35,6 +36,7 @@ class Publishing(Protocol):
     blocks: Blocks
     players: "dict[PlayerState, None]"
     input_tick: int
+    step_log: StepLog | None
     simulations: dict[int, Simulation]
 
 
@@ -330,7 +332,11 @@ class PlayerState:
         self.inputs.advance(tick)
         step, followed = self._game.step, self.followed
         if step is not None and followed is not None and followed.alive and self._drives(followed):
-            result = step(followed.entity, self.inputs.current.input, 1 / self._game.tick_rate)
+            input, log = self.inputs.current.input, self._publisher.step_log
+            if log is None:
+                result = step(followed.entity, input, 1 / self._game.tick_rate)
+            else:
+                result = log.run(self._game, self.serial, tick, followed, input)
             if isinstance(result, EntityBase) and result is not followed.entity:
                 raise UsageError("step must assign to its entity's fields, not return a new entity")
 

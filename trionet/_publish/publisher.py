@@ -12,6 +12,7 @@ from trionet._publish.player import PlayerState
 from trionet._publish.simulation import Simulation, Steering
 from trionet._schema.game import GameSchema
 from trionet._schema.message import Message
+from trionet._world.determinism import StepLog
 from trionet._world.events import Event
 from trionet._world.quantise import OnBadValue
 from trionet._world.record import Record
@@ -40,6 +41,7 @@ class Publisher:
         self.taps: dict[Tap, int] = {}  # with the number of each one's world
         self._events: list[Event] = []  # of the frames since the last block
         self.worlds.zone_axes = schema.grid.axes if schema.zoned else None
+        self.step_log: StepLog | None = None
         self.simulations: dict[int, Simulation] = {}  # by the world's number
 
     def open_world(self, on_error: Callable[[], object] = _reraise) -> World:

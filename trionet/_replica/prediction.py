@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from trionet._protocol.input_type import InputType
@@ -9,6 +10,7 @@ from trionet._protocol.layout import Layout
 from trionet._replica.blend import Blend
 from trionet._schema.entity import EntityBase
 from trionet._schema.input import Input
+from trionet._schema.schema import Schema
 from trionet._schema.values import freeze
 from trionet._world.teleport import teleports_during
 
@@ -22,10 +24,14 @@ TOLERANCE = 1e-7
 
 Values = dict[str, Any]
 
+CheckStep = Callable[[Schema, int, Values, Input | None, Values], None]
+"""Takes a tick, and the entity before it, the input and the entity after."""
+
 
 class _State(NamedTuple):
     values: Values
     teleports: int  # counted as the server counts them
+    input: Input | None = None  # that led to it here
 
     def continues(self, other: "_State") -> bool:
         """Whether the way between the two may be drawn as motion."""
@@ -41,6 +47,7 @@ class Predictor:
         self._dt = 1 / tick_rate
         self._longest = math.ceil(LONGEST_REPLAY * tick_rate)
         self.corrections = 0
+        self.check_step: CheckStep | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -121,6 +128,7 @@ class Predictor:
         if predicted is not None and foreseen and _same(predicted.values, truth.values):
             self._states = {n: state for n, state in self._states.items() if n >= tick}
         else:
+            self._check_steps(tick)
             self._states, self._tick = {tick: truth}, tick
         self._run()
         actual = self._states[self._tick]
@@ -130,12 +138,19 @@ class Predictor:
             self.corrections += 1
             self._glide_from(shown, now)
 
+    def _check_steps(self, last: int) -> None:
+        if self.check_step is not None and self._layout is not None:
+            for (_, before), (tick, after) in pairwise(self._states.items()):
+                if tick <= last:
+                    schema = self._layout.schema
+                    self.check_step(schema, tick, before.values, after.input, after.values)
+
     def _run(self) -> None:
         assert self._layout is not None
         while self._states and self._tick < min(
             self._newest_input, self._confirmed + self._longest
         ):
-            values, teleports = self._states[self._tick]
+            values, teleports, _ = self._states[self._tick]
             entity = self._layout.schema.writable(values.copy())
             input = self._inputs.get(self._tick + 1, self._kind.default)
             for moved in teleports_during(self._step, entity, input, self._dt):
@@ -144,7 +159,7 @@ class Predictor:
             for boxed in self._layout.boxed.values():
                 values[boxed.name] = freeze(values[boxed.name])
             self._tick += 1
-            self._states[self._tick] = _State(values, teleports)
+            self._states[self._tick] = _State(values, teleports, input)
 
 
 def _pose(values: Values) -> list[Any]:

@@ -10,6 +10,7 @@ Rules:
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from trionet._protocol.cbor import decode_untrusted
@@ -23,8 +24,12 @@ from trionet._replica.prediction import LONGEST_REPLAY, SMOOTHING_SECONDS
 from trionet._replica.track import Track, without_orphans
 from trionet._schema.game import GameSchema
 from trionet._schema.input import Input
+from trionet._world.determinism import check_same, two_results
 
 TRUST_SECONDS = 0.5
+
+CHECK_EVERY = 4
+"""Of the mispredictions that another player's input explains, one in so many is checked."""
 
 SAME_BIRTH_SECONDS = 0.25
 """A spawn that the server makes this much later or sooner can still be the predicted one."""
@@ -43,6 +48,8 @@ class Rollback:
         self._rate = game.tick_rate
         self._longest = math.ceil(LONGEST_REPLAY * game.tick_rate)
         self.corrections = 0
+        self.checks_determinism = False
+        self._explained = 0  # mispredictions that came with news of another player's input
         self.reset()
 
     def reset(self) -> None:
@@ -131,6 +138,8 @@ class Rollback:
             self._ticks = {number: ran for number, ran in self._ticks.items() if number >= tick}
             self._run()
             return
+        if self.checks_determinism and not right:
+            self._run_again(tick)
         old, shown = self._ticks, self._ticks[self._tick].bodies if self._ticks else {}
         self._ticks, self._tick, self._assumed = {tick: _Ran(truth, {})}, tick, self._heard
         self._run()
@@ -138,6 +147,27 @@ class Rollback:
         new = {id: body for id, body in actual.items() if body.birth or id not in shown}
         guesses = {id: body for id, body in shown.items() if body.birth}
         self.corrections += self._glide_from(shown, self._pair_up(guesses, new, old), now)
+
+    def _run_again(self, last: int) -> None:
+        """Raises `UsageError` unless the ticks that went wrong give what they gave at first.
+
+        The server's results cannot tell, as it simulates entities and secrets that are not here.
+        """
+        if self._assumed != self._heard:
+            self._explained += 1
+            if self._explained % CHECK_EVERY:
+                return
+        for (_, before), (tick, first) in pairwise(self._ticks.items()):
+            if tick > last:
+                break
+            again = run_tick(self._world, before.bodies, first.inputs, tick)
+            for id in sorted(first.bodies.keys() | again.keys()):
+                one, other = first.bodies.get(id), again.get(id)
+                schema = (one or again[id]).layout.schema
+                if one is None or other is None or other.layout.schema is not schema:
+                    verb = "despawned" if id in before.bodies else "spawned"
+                    raise two_results("simulate", f"only one of them {verb} a {schema.name}")
+                check_same("simulate", schema, one.values, other.values)
 
     def _truth(self, tick: int, whole: bool, predicted: Bodies | None) -> Bodies:
         """The server's state at this tick, as far as it has arrived, and otherwise our own."""

@@ -13,6 +13,7 @@ from trionet._replica.entities import Entities
 from trionet._replica.events import EventQueue, Reach
 from trionet._replica.frames import FrameCursor
 from trionet._replica.inputs import ClientInputs
+from trionet._replica.prediction import CheckStep
 from trionet._replica.replica import Replica
 from trionet._replica.view import View
 from trionet._schema.game import GameSchema
@@ -58,6 +59,13 @@ class ClientState:
         self.render.expect(latency)
         if self._inputs:
             self._inputs.lead.restart(latency)
+
+    def check_determinism(self, check_step: CheckStep) -> None:
+        """From now on, find out at each misprediction whether the game's function is at fault."""
+        if self._inputs and self._inputs.predictor:
+            self._inputs.predictor.check_step = check_step
+        if self._inputs and self._inputs.rollback:
+            self._inputs.rollback.checks_determinism = True
 
     def reset(self, floor_tick: int) -> None:
         """Enter another room, whose snapshots start at `floor_tick`. The clocks run on."""

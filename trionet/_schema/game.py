@@ -44,6 +44,7 @@ class GameSchema:
     parts: dict[str, str]
     """What the handshake compares: a short value or hash for each argument of `Game`."""
     simulate: Callable[[Any, Any, float], object] | None = None
+    check_determinism: bool = True
     version: int = 1
     oldest: int = 1
     unlisted_replies: frozenset[type[Message]] = frozenset()
@@ -77,6 +78,8 @@ class Game:
       fields. The server calls it, and the client calls it too, to predict.
     - `simulate(world, inputs, dt)`: in the place of `step`, moves all entities whose class has
       `predicted=True`. `inputs` maps each steered entity's id to its input, in order of id.
+    - `check_determinism`: whether a simulated run fails if either function gives two results for
+      one state and input.
     - `version`: the game's own. A server admits clients from version `oldest` to its own, or with
       None, only its own. Mark what each version added with `Since` and the class keyword `since`.
     """
@@ -93,6 +96,7 @@ class Game:
         zones: Zones | None = None,
         step: Callable[[Any, Any, float], object] | None = None,
         simulate: Callable[[Any, Any, float], object] | None = None,
+        check_determinism: bool = True,
         version: int = 1,
         oldest: int | None = None,
     ) -> None:
@@ -154,6 +158,7 @@ class Game:
             step=step,
             parts=parts,
             simulate=simulate,
+            check_determinism=check_determinism,
             version=version,
             oldest=oldest or version,
             unlisted_replies=frozenset(self.messages[len(listed) :]),

@@ -79,6 +79,7 @@ class ServerCore:
         self.time = time = ServerTime(host, options.start_time)
         rewind_ticks = options.max_rewind * schema.tick_rate if schema.input else 0
         publisher = Publisher(schema, self._on_bad_value, rewind_ticks)
+        publisher.step_log = host.step_log if schema.check_determinism else None
         self.endpoint = endpoint = ServerEndpoint(host, socket, options.key, settings, failures)
         running: dict[PlayerState, ConnectionTasks] = {}
         self.collector = Collector(

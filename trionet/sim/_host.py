@@ -16,6 +16,7 @@ from trio.lowlevel import Abort
 from trionet._errors import UsageError
 from trionet._io import host_of, seam
 from trionet._io.seam import BATCH, Address, Datagram
+from trionet._world.determinism import StepLog
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
 from trionet.sim._scheduler import Scheduler
@@ -41,6 +42,7 @@ class Wires(Protocol):
 
     seed: int
     _scheduler: Scheduler
+    _step_log: StepLog
 
     def now(self) -> float: ...
 
@@ -298,6 +300,7 @@ class _Seam(seam.Host):
     def __init__(self, machine: Host) -> None:
         self._machine = machine
         self._network = machine._network
+        self.step_log = self._network._step_log
         self._purposes: collections.Counter[str] = collections.Counter()
         self._secrets = Random(repr((self._network.seed, machine.name, "secrets")))
 

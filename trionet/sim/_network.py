@@ -13,6 +13,7 @@ import trio.testing
 
 from trionet._errors import UsageError
 from trionet._io.seam import Address
+from trionet._world.determinism import StepLog
 from trionet.sim._host import BUFFERED_DATAGRAMS, LOOPBACK_NAMES, Host
 from trionet.sim._lane import Lane
 from trionet.sim._link import Link
@@ -71,6 +72,7 @@ class Network:
         self._aliases: dict[str, list[str]] = {}
         self._outbox: list[_Flight] = []
         self._digest = hashlib.sha256()
+        self._step_log = StepLog()
         self._observers: list[Callable[[Fate], None]] = []
 
     def host(
