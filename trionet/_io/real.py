@@ -13,6 +13,7 @@ from random import Random
 import trio
 
 from trionet._errors import UsageError
+from trionet._io.garbage import FULL_COLLECTIONS
 from trionet._io.seam import Address, Host, Signal, Socket, Via
 from trionet._io.udp import RealSocket
 
@@ -88,6 +89,9 @@ class RealHost(Host):
         else:
             with contextlib.suppress(trio.RunFinishedError):
                 self._token.run_sync_soon(function)
+
+    def short_pauses(self) -> contextlib.AbstractContextManager[None]:
+        return FULL_COLLECTIONS.postponed()
 
     if sys.platform == "win32":
 

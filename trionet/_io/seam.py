@@ -7,7 +7,7 @@ fixed order, so a run repeats exactly however trio shuffles its tasks.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from random import Random
 from typing import Any
 
@@ -121,6 +121,10 @@ class Host(ABC):
     def precise_timers(self) -> Iterator[None]:
         """Within this, a wait ends within about a millisecond of its deadline."""
         yield
+
+    def short_pauses(self) -> AbstractContextManager[None]:
+        """Within this, the garbage collector seldom stops the process for long."""
+        return nullcontext()
 
 
 class Via:

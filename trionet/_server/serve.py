@@ -100,7 +100,8 @@ async def serve(
         grace=grace,
         resume=resume,
     )
-    with closing(await open_socket(machine, host, port)) as socket, machine.precise_timers():
+    socket = await open_socket(machine, host, port)
+    with closing(socket), machine.precise_timers(), machine.short_pauses():
         async with background() as nursery:
 
             def make_core(server: Server) -> ServerCore:
