@@ -68,7 +68,7 @@ def test_a_damaged_input_packet_is_refused_or_gives_valid_inputs():
             accepted += 1
         for tick in range(99, 104):
             inputs.advance(tick)
-            keys, lag = inputs.current
+            keys, lag = inputs.current.input, inputs.current.lag
             assert Keys(**dict(keys)) == keys
             assert 0 <= lag < math.inf
     assert 400 < accepted < 6000

@@ -7,7 +7,7 @@ import struct
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import trio
 
@@ -64,7 +64,7 @@ class RealSocket(Socket):
         await trio.lowlevel.wait_readable(self._socket)
 
     def read(self) -> list[Datagram]:
-        return self._read_stamped() if self.stamped else _drain(self._read_one)
+        return self._read_stamped() if self.stamped else _drain(self._read_one, LARGEST_DATAGRAM)
 
     def close(self) -> None:
         if self._socket.fileno() != -1:
@@ -76,30 +76,37 @@ class RealSocket(Socket):
         return data, address, self._now()
 
     def _read_stamped(self) -> list[Datagram]:
-        messages = _drain(self._socket.recvmsg, _ROOM_FOR_STAMP)
+        messages = _drain(self._socket.recvmsg, LARGEST_DATAGRAM, _ROOM_FOR_STAMP)
         # In this order, a pause between the readings can only pass for queueing.
         wall, now = time.time(), self._now()
         # Stamps are on the wall clock. They say nothing if it has slipped against ours.
         offset, before = wall - now, self._wall_offset
         self._wall_offset, steady = offset, abs(offset - before) < _SLIP
-        earliest = self._emptied_at - _SLIP
-        batch: list[Datagram] = []
-        for data, notes, _, address in messages:
-            arrived = now
-            if steady and notes and len(notes[0][2]) == _TIMEVAL.size:
-                seconds, microseconds = _TIMEVAL.unpack(notes[0][2])
-                arrived = seconds - offset + microseconds / 1e6
-            batch.append((data, address, arrived if earliest < arrived < now else now))
-        if len(batch) < BATCH:
+        earliest = self._emptied_at - _SLIP if steady else now
+        if len(messages) < BATCH:
             self._emptied_at = now
-        return batch
+        return _with_arrivals(messages, offset, earliest, now)
 
 
-def _drain(read: Callable[..., T], *options: int) -> list[T]:
+def _with_arrivals(
+    messages: list[Any], offset: float, earliest: float, now: float
+) -> list[Datagram]:
+    """A stamp, less `offset`, is believed if it lies between `earliest` and `now`."""
+    batch, size, unpack = [], _TIMEVAL.size, _TIMEVAL.unpack
+    for data, notes, _, address in messages:
+        arrived = now
+        if notes and len(stamp := notes[0][2]) == size:
+            seconds, microseconds = unpack(stamp)
+            arrived = seconds - offset + microseconds / 1e6
+        batch.append((data, address, arrived if earliest < arrived < now else now))
+    return batch
+
+
+def _drain(read: Callable[..., T], *sizes: int) -> list[T]:
     batch: list[T] = []
     for _ in range(BATCH):
         try:
-            batch.append(read(LARGEST_DATAGRAM, *options))
+            batch.append(read(*sizes))
         except BlockingIOError:
             break
         except OSError:

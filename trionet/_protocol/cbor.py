@@ -30,7 +30,8 @@ class _RefuseEveryTag(Mapping[int, Any]):
 
 
 _NO_TAGS = _RefuseEveryTag()
-_idle_decoders: list[cbor2.CBORDecoder] = []  # one for each thread at most; making one is slow
+_idle_decoders: list[tuple[cbor2.CBORDecoder, Any]] = []
+"""With their streams, and one for each thread at most. Making either is slow."""
 
 encode: Callable[[object], bytes] = cbor2.dumps
 """The CBOR of plain data."""
@@ -44,11 +45,11 @@ def array_start(length: int, *first: object) -> bytes:
 
 def decode_untrusted(data: bytes) -> object:
     """The one item in `data`, with arrays as tuples. Raises only `MalformedError`."""
-    stream = BytesIO(data)
     try:
-        decoder = _idle_decoders.pop()
-        decoder.fp = stream
+        decoder, stream = _idle_decoders.pop()
+        stream.__init__(data)
     except IndexError:
+        stream = BytesIO(data)
         decoder = cbor2.CBORDecoder(
             stream,
             semantic_decoders=_NO_TAGS,
@@ -64,7 +65,7 @@ def decode_untrusted(data: bytes) -> object:
     if stream.tell() != len(data):
         raise MalformedError("bad CBOR: bytes follow the item")
     if len(data) <= _LARGEST_KEPT:
-        _idle_decoders.append(decoder)
+        _idle_decoders.append((decoder, stream))
     return item
 
 

@@ -71,9 +71,12 @@ class InputType:
                 raise UsageError(f"cannot submit this {self.cls.__name__}: {problem}") from None
         return self._last_sent[1:]
 
-    def parse_untrusted(self, plain: tuple[Any, ...]) -> Input:
+    def parse_untrusted(self, plain: tuple[Any, ...], again: bool = False) -> Input:
+        """`again` if its sender says that it is the same as the last one parsed."""
         last = self._last_parsed
         if last is not None and plain == last[0]:
+            if again:
+                return last[1]
             self._last_spelling = self._last_spelling or repr(last[0])
             if repr(plain) == self._last_spelling:  # unlike equality, tells 0 from -0.0 and False
                 return last[1]

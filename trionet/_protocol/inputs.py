@@ -10,11 +10,12 @@ from collections import deque
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, StrictInt, TypeAdapter
+from pydantic import Field, StrictInt
 
 from trionet._errors import MalformedError
 from trionet._protocol.cbor import decode_untrusted, encode
 from trionet._protocol.packed_inputs import InputPacker
+from trionet._protocol.packets import named, validator
 
 COPIES = 6
 LARGEST_BODY = 400
@@ -43,7 +44,7 @@ class InputBody(NamedTuple):
     """The fields of each. None is an input equal to the one listed before it."""
 
 
-_validate = TypeAdapter(InputBody).validator.validate_python
+_validate = validator(InputBody)
 
 
 def parse_untrusted_body(data: bytes) -> InputBody:
@@ -52,10 +53,9 @@ def parse_untrusted_body(data: bytes) -> InputBody:
         raise MalformedError("an input packet is too long")
     items = decode_untrusted(data)
     try:
-        if type(items) is tuple:  # pydantic would take a map too
-            body: InputBody = _validate(items)
-            if len(body.lags) == len(body.inputs) and body.inputs[0] is not None:
-                return body
+        _, lags, inputs = checked = _validate(items)
+        if len(lags) == len(inputs) and inputs[0] is not None:
+            return named(InputBody, checked)
     except ValueError:
         pass
     raise MalformedError("not an input packet")
@@ -73,10 +73,9 @@ def parse_untrusted_packed(data: bytes, packer: InputPacker, tick: int, most: in
     if any(len(encode(plain)) > LARGEST_BODY for plain in inputs):
         raise MalformedError("an input is too long")
     try:
-        body: InputBody = _validate((tick, lags, inputs))
+        return named(InputBody, _validate((tick, tuple(lags), tuple(inputs))))
     except ValueError:
         raise MalformedError("not an input packet") from None
-    return body
 
 
 class InputSender:

@@ -134,7 +134,9 @@ def validator(schema: Any, fields: int | None = None) -> Callable[[object], Any]
     return TypeAdapter(array, config=ConfigDict(strict=True)).validator.validate_python
 
 
-_named: Callable[[Any, tuple[Any, ...]], Any] = tuple.__new__
+named: Callable[[type[T], tuple[Any, ...]], T] = tuple.__new__  # type: ignore[assignment]
+"""Gives a checked tuple its names, without calling the schema's slow constructor."""
+
 _DATAGRAMS = {
     kind: (schema, validator(schema))
     for kind, schema in enumerate((Hello, Cookie, Reply, Refusal, ToServer, ToClient, Reset))
@@ -162,7 +164,7 @@ def parse_datagram(data: bytes) -> Datagram:
         raise MalformedError("another protocol version")
     schema, validate = _DATAGRAMS[kind]
     try:
-        datagram: Datagram = _named(schema, validate(items))
+        datagram: Datagram = named(schema, validate(items))
     except ValidationError:
         raise MalformedError("a datagram does not fit its schema") from None
     return datagram
@@ -180,7 +182,7 @@ def parse_payload(plaintext: bytes) -> Payload | bytes:
         raise MalformedError("a payload is not an array")
     try:
         validate, absent = _PAYLOADS[len(items)]
-        payload: Payload = _named(Payload, validate(items) + absent)
+        payload: Payload = named(Payload, validate(items) + absent)
     except (IndexError, ValidationError):
         raise MalformedError("a payload does not fit its schema") from None
     return payload

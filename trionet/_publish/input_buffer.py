@@ -1,7 +1,7 @@
 """One player's inputs on the server, from their arrival to their tick."""
 
-import math
-from typing import Any, NamedTuple
+from math import inf
+from typing import Any
 
 from trionet._protocol.input_type import InputType
 from trionet._protocol.inputs import (
@@ -16,9 +16,10 @@ from trionet._protocol.inputs import (
 from trionet._schema.input import Input
 
 
-class Applied(NamedTuple):
-    input: Input
-    lag: float  # ticks by which the player's view trailed this input's tick
+class Applied:
+    def __init__(self, input: Input, lag: float) -> None:
+        self.input = input
+        self.lag = lag  # ticks by which the player's view trailed this input's tick
 
 
 class InputBuffer:
@@ -30,11 +31,12 @@ class InputBuffer:
         self._waiting: dict[int, Applied] = {}
         self._tick = -1  # the last one applied
         self._newest = -1  # the last one heard of
+        self._parsed = -1  # the last one parsed
         self.floor = -1
         """Inputs up to this tick were made for another room."""
         self._held: Applied | None = None  # the newest input whose tick has come
         self._held_since = -1
-        self._least_early = math.inf  # seconds to spare, of the inputs since the last report
+        self._least_early = inf  # seconds to spare, of the inputs since the last report
         self._tightest = -1  # that input's tick
         self.current = Applied(kind.default, 0.0)
         self.applied = self.missed = 0
@@ -54,7 +56,9 @@ class InputBuffer:
                 continue
             if tick <= self._tick and tick <= self._newest:
                 break
-            arrived = Applied(self._kind.parse_untrusted(plain), lags[age] / LAG_STEPS)
+            again = tick == self._parsed + 1 and age + 1 < len(plains) and plains[age + 1] is None
+            arrived = Applied(self._kind.parse_untrusted(plain, again), lags[age] / LAG_STEPS)
+            self._parsed = tick
             if tick <= self._tick:  # too late, but the best guess at what is held down now
                 self._held, self._held_since = arrived, self._tick
                 break
@@ -101,5 +105,5 @@ class InputBuffer:
 
     def take_report(self) -> tuple[int, int] | None:
         """Of the inputs since last time, the one with least time to spare: (ms, its tick)."""
-        early, self._least_early = self._least_early, math.inf
-        return None if early == math.inf else (round(early * 1000), self._tightest)
+        early, self._least_early = self._least_early, inf
+        return None if early == inf else (round(early * 1000), self._tightest)

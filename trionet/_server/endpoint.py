@@ -77,7 +77,8 @@ class ServerEndpoint:
                 continue
             link = self.links.get(packet.connection_id)
             if link is None:
-                if (link := self._claim(packet, size, source, now)) is None:
+                link = self._claim(packet, size, source, now)
+                if link is None:
                     continue
                 touched[link] = None
             try:

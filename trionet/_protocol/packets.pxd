@@ -1,0 +1,5 @@
+cdef dict _DATAGRAMS
+cdef list _PAYLOADS
+
+cpdef parse_datagram(data)
+cpdef parse_payload(plaintext)
