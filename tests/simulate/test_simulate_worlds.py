@@ -273,3 +273,16 @@ def test_a_spoiled_relayed_input_is_refused(input):
     own = Own(None, None, None, [(1, input)]).encode()
     with pytest.raises(MalformedError, match=r"CBOR|relayed|Controls|own section"):
         state.receive_untrusted(bytes([OWN | 1, 5, len(own)]) + own, None)
+
+
+async def test_a_zero_loses_its_sign_between_ticks_at_both_ends(autojump_clock):
+    signs = set()
+
+    def flip(world, inputs, dt):
+        for car in world.of(Car).values():
+            signs.add(math.copysign(1, car.angle))
+            car.angle = -0.0
+
+    async with stage(drive, game=game_of(flip)) as s:
+        await play(await s.join(), 20)
+    assert signs == {1}

@@ -145,6 +145,8 @@ def run_tick(
         if values != body.values or kind.has_rotation:
             kind.round(values, body.values)
             body = Body(values.copy(), body.teleports, body.layout, body.birth)
+        else:
+            values.update(body.values)  # -0.0 is equal to 0.0, but the server's loses its sign
         after[id] = body
     world._loaded = after
     return after
