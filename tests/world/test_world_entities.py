@@ -46,7 +46,7 @@ class Item(BaseModel, frozen=True):
     weight: float = 0.0
 
 
-class Loose(BaseModel):
+class Loose(BaseModel, validate_assignment=True):
     x: int = 0
 
 
@@ -92,13 +92,11 @@ def with_field(annotation, default=None):
 @pytest.mark.parametrize(
     ("annotation", "says"),
     [
-        (dict[str, int], "dict cannot be sent"),
-        (set[int], "set cannot be sent"),
+        (dict[tuple[int, int], int], "keys and set members are"),
         (Any, "cannot be sent"),
         (list, "list cannot be sent"),
-        (int | str, "cannot be sent"),
         (list[datetime.date], "date cannot be sent"),
-        (Loose, "Loose must be frozen"),
+        (Loose, "Loose has validate_assignment, so it must be frozen"),
         (Annotated[float, Field(ge=0.2, le=0.8), trionet.Precision(1)], "no step of its precision"),
         (Annotated[str, trionet.Precision(1)], "Precision is for a float"),
         (Annotated[int, trionet.OwnerOnly()] | None, "OwnerOnly goes on the whole field"),
@@ -214,7 +212,7 @@ async def test_a_live_entity_is_a_copy_and_acts_like_its_class(autojump_clock):
         ("status", Status(4), "not a Status"),
         ("aim", math.inf, "not a finite"),
         ("items", [Item(weight=math.nan)], "not a finite"),
-        ("name", "x" * 20_000, "limit is 4,096"),
+        ("name", "x" * 270_000, "limit is 262,144"),
         ("name", "\ud800", ""),
         ("bounds", (-1, 0, 0), "greater than"),
         ("parent", 99, "no entity 99"),

@@ -126,6 +126,13 @@ class ClientBase:
         with self._core.lock:
             return self._state.latest()
 
+    def loading(self, id: int | None) -> frozenset[str]:
+        """The fields of this entity that show a placeholder, as their large value is on its way."""
+        self._check()
+        core = self._core
+        with core.lock:
+            return self._state.loading(id, core.time.sync.now(core.host.now()))
+
     def submit(self, input: Input) -> None:
         """Give the input for this tick, or for the next if this one has its own already.
 

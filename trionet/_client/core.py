@@ -91,6 +91,7 @@ class ClientCore:
         self._status = host.signal()
         self._rejoining = trio.CancelScope()
         session.on_body, session.on_status = self._on_state, self._on_status
+        session.receive_large(self._on_large)
         session.inbox.on_event = self._on_event
         self._adopt(endpoint, extensions)
 
@@ -141,6 +142,8 @@ class ClientCore:
     def _on_status(self) -> None:
         if self.session.ended:
             self._rejoining.cancel()
+            with self.lock:
+                self.state.end()
         for signal in (self._status, self.mailbox.changed, self.ticks.changed, self.new_state):
             signal.notify()
         self.time.synced.notify()
@@ -151,6 +154,10 @@ class ClientCore:
             stored = self.state.receive_untrusted(body, now)
         self.new_state.notify()
         return stored
+
+    def _on_large(self, record: bytes) -> None:
+        with self.lock:
+            self.state.receive_large_untrusted(record)
 
     def _on_event(self, record: bytes) -> None:
         moves, tick, with_state, data = parse_event(record)

@@ -20,7 +20,18 @@ PACKED_INPUTS = "packed_inputs"
 RELAYOUT = "relayout"
 EVENTS, REQUESTS = "events", "requests"
 SIMULATE = "simulate"
-CAPABILITIES = [RESETS, ROOMS, RESUME, SIMULATE, PACKED_INPUTS, RELAYOUT, EVENTS, REQUESTS]
+LARGE_VALUES = "large_values"
+CAPABILITIES = [
+    RESETS,
+    ROOMS,
+    RESUME,
+    SIMULATE,
+    PACKED_INPUTS,
+    RELAYOUT,
+    EVENTS,
+    REQUESTS,
+    LARGE_VALUES,
+]
 
 T = TypeVar("T")
 

@@ -20,7 +20,7 @@ cdef class Rows:
 @cython.final
 cdef class Layout:
     cdef readonly object index, schema, entity, box_count
-    cdef readonly bint for_owner
+    cdef readonly bint for_owner, has_references
     cdef readonly dict boxed
     cdef readonly list required, source_columns, columns, fields, smooth, limits, members
     cdef bint _is_3d

@@ -5,10 +5,11 @@ A type with owner-only fields has two layouts: one without them, and the owner's
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from trionet._errors import MalformedError
+from trionet._protocol.large import parse_untrusted_reference
 from trionet._protocol.rotation import restore
 from trionet._schema.entity import assembler
 from trionet._schema.schema import LARGEST_INT, LARGEST_STEPS, Boxed, Numeric, Schema
@@ -19,6 +20,7 @@ ABSENT = 0  # True before the entity's spawn and after its despawn
 TELEPORTS = 1  # changes at each teleport
 OWNER = 2  # the owner's serial number, where the owner has a layout of its own
 PARENT = 3  # the first declared field
+BOUNDS = 4
 OWN_BOXES = 3
 
 _SLOW = 100  # steps of a rotation between frames: about four degrees
@@ -50,6 +52,7 @@ class Layout:
         self.index = index
         self.schema = schema
         self.for_owner = for_owner
+        self.has_references = False  # whether any box has held one to a large value
         self.entity = assembler(schema.cls)
         self.box_count = OWN_BOXES + len(schema.boxed)
         self.boxed: dict[int, Boxed] = {
@@ -94,6 +97,9 @@ class Layout:
             return plain
         if number not in self.boxed:
             raise MalformedError("no such field")
+        if isinstance(plain, Mapping) and number > BOUNDS:
+            self.has_references = True
+            return parse_untrusted_reference(plain)
         try:
             return None if plain is None else freeze(self.boxed[number].shape.unpack(plain))
         except (TypeError, ValueError):

@@ -11,6 +11,7 @@ from trionet._protocol.snapshot import timeline
 from trionet._publish.editions import Cutoffs, narrowings
 from trionet._publish.encode import Encoder
 from trionet._publish.history import History
+from trionet._publish.large_values import LargeValues
 from trionet._publish.pages import Directory
 from trionet._publish.placement import Placement
 from trionet._publish.subscriptions import Subscriptions
@@ -43,6 +44,7 @@ class Blocks:
         )
         self.encoder = Encoder(layouts, frames, self.directory, self._history)
         self._encoders = {game: self.encoder}
+        self.large_values = LargeValues()
         self.subscriptions = Subscriptions()
         self.recent: deque[Frame] = deque(maxlen=math.ceil(rewind_ticks) + 2)
         self.pending: list[Frame] = []
@@ -81,6 +83,7 @@ class Blocks:
         self.directory.begin_block(baselines[0])
         self._history.begin_block(frames)
         self.placement.update(frames)
+        self.large_values.update(frames)
         changed = self._history.end_block(frames, self._count % self._depth, baselines[0])
         self.directory.changed[changed] = tick
         return Block(

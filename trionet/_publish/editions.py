@@ -8,6 +8,7 @@ that hold what it has no type for.
 from collections.abc import Sequence
 from typing import Any
 
+from trionet._protocol.large import reference_in
 from trionet._protocol.layout import OWN_BOXES, OWNER, Layout, layouts_of
 from trionet._schema.game import GameSchema
 from trionet._schema.since import field_since, type_since
@@ -71,7 +72,7 @@ class Narrowing:
         ]
 
     def _plain(self, box: int, plain: Any) -> Any:
-        if box < OWN_BOXES or plain is None:
+        if box < OWN_BOXES or plain is None or reference_in(plain):
             return plain
         stored, sent = self._stored.boxed[box], self.layout.boxed[self._boxes[box]]
         return plain if sent is stored else sent.shape.pack(stored.shape.unpack(plain))

@@ -3,7 +3,7 @@
 A page that leaves the view is sent as an empty chunk until that is acknowledged.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Feed:
         self.transfers.open = []
 
     @property
-    def pages(self) -> Container[Page]:
+    def pages(self) -> Collection[Page]:
         return self._row_of
 
     def distances(self, centre: Zone) -> Ints:

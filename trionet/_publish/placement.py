@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from trionet._protocol.layout import ABSENT, OWN_BOXES, OWNER, PARENT, Layout
+from trionet._protocol.layout import ABSENT, BOUNDS, OWN_BOXES, OWNER, PARENT, Layout
 from trionet._publish.editions import Cutoff, Cutoffs, latest
 from trionet._publish.history import History
 from trionet._publish.pages import Directory, Page, Place
-from trionet._publish.zoning import BOUNDS, Zoning
+from trionet._publish.zoning import Zoning
 from trionet._world.frames import Frame, FrameBuilder
 from trionet._world.record import Record
 

@@ -13,6 +13,7 @@ from trionet._publish.blocks import Blocks
 from trionet._publish.feed import Feed, PlayerSnapshot, Token
 from trionet._publish.input_buffer import InputBuffer
 from trionet._publish.interest import Interest
+from trionet._publish.large_feed import LargeFeed
 from trionet._publish.pages import Page, layout_for
 from trionet._publish.rewind import PastWorld
 from trionet._publish.simulation import Simulation
@@ -64,7 +65,7 @@ class PlayerState:
         "feed",
         "followed",
         "inputs",
-        "interest",
+        "interest", "large",
         "on_relayout",
         "patience",
         "position",
@@ -89,6 +90,7 @@ class PlayerState:
         """Seconds after which a datagram with no ack is probably lost. The link's to set."""
         self._ack_delay = game.tick_rate / game.send_rate  # ticks for which one may be deferred
         self.feed = self._new_feed()
+        self.large = LargeFeed(publisher.blocks.large_values, self.edition)
         self.interest = Interest(game.grid)
         self._applied_before = self._missed_before = 0  # in other rooms, or by an earlier process
         self.inputs: InputBuffer | None = None
@@ -140,6 +142,7 @@ class PlayerState:
             self._note_edition()
         self.feed.close(NEVER)
         self.feed, self.inputs = self._new_feed(), self._new_inputs()
+        self.large = LargeFeed(self._publisher.blocks.large_values, self.edition)
         self._home, self._self_id, self._self_id_since = None, None, NEVER
 
     @property

@@ -10,6 +10,7 @@ from trionet._publish.blocks import Blocks
 from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
 from trionet._publish.simulation import Simulation, Steering
+from trionet._schema.editions import Editions
 from trionet._schema.game import GameSchema
 from trionet._schema.message import Message
 from trionet._world.determinism import StepLog
@@ -34,7 +35,8 @@ class Publisher:
         self, schema: GameSchema, on_bad_value: OnBadValue, rewind_ticks: float = 0
     ) -> None:
         self.schema = schema
-        self.worlds = Worlds(schema.entities, on_bad_value)
+        oldest = Editions(schema).of(schema.oldest)
+        self.worlds = Worlds(schema.entities, on_bad_value, oldest.entities)
         self.blocks = Blocks(schema, self.worlds.frames, rewind_ticks)
         self.players: dict[PlayerState, None] = {}  # those in a world, in the order of entering
         self.input_tick = 0

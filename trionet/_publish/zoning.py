@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trionet._protocol.bits import Ints
-from trionet._protocol.layout import PARENT
+from trionet._protocol.layout import BOUNDS
 from trionet._schema.game import GameSchema
 from trionet._world.frames import FrameBuilder, widened
 from trionet._world.record import Record
@@ -15,7 +15,6 @@ Zone = tuple[int, ...]
 ZoneRange = tuple[Zone, Zone]
 """The lowest and highest zone on each axis."""
 
-BOUNDS = PARENT + 1
 _FARTHEST = 2**52
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from trionet._errors import MalformedError
 from trionet._protocol.input_type import InputType
 from trionet._protocol.inputs import InputSender
-from trionet._protocol.layout import TELEPORTS
 from trionet._protocol.own import Own, float_count, with_exact_floats
 from trionet._replica.lead import Lead
 from trionet._replica.prediction import Predictor
@@ -143,7 +142,7 @@ class ClientInputs:
                     raise
                 return  # a load may have given the id to another type
             self._unmatched, self._matched = None, tick
-            self.predictor.confirm(tick, track.layout, values, state.boxes[TELEPORTS] or 0)
+            self.predictor.confirm(tick, state, values)
 
     def overlay(self, entities: dict[int, Any], share: float, now: float) -> None:
         """Put the predicted entities in the place of the interpolated ones."""

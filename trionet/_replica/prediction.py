@@ -6,8 +6,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from trionet._protocol.input_type import InputType
-from trionet._protocol.layout import Layout
+from trionet._protocol.layout import TELEPORTS, Layout
 from trionet._replica.blend import Blend
+from trionet._replica.large_values import is_loading, with_predicted
+from trionet._replica.track import State
 from trionet._schema.entity import EntityBase
 from trionet._schema.input import Input
 from trionet._schema.schema import Schema
@@ -58,6 +60,9 @@ class Predictor:
         self._layout: Layout | None = None
         self._confirmed = self._tick = -1
         self._blend: Blend | None = None
+        self._told: Values | None = None  # the server's last word
+        self._loading = False  # whether that had a placeholder for a large value
+        self._on_placeholder = False  # the same of `_states`
         self.entity_id: int | None = None
 
     def stop(self) -> None:
@@ -72,12 +77,15 @@ class Predictor:
             del self._inputs[oldest]
         self._catch_up(now)
 
-    def confirm(self, tick: int, layout: Layout, values: Values, teleports: int) -> None:
+    def confirm(self, tick: int, state: State, values: Values) -> None:
         """Note the server's state. Replay waits for the game's next call, in its thread."""
+        layout = state.layout
         if values["id"] != self.entity_id or (self._layout or layout).schema is not layout.schema:
             self.stop()
-        self.entity_id, self._layout = values["id"], layout
-        self._unchecked = (tick, _State(values, teleports))
+        self.entity_id, self._layout, self._loading = values["id"], layout, is_loading(state)
+        told, self._told, predicted = self._told, values, self._states.get(tick)
+        values = with_predicted(state, values, told, predicted.values if predicted else None)
+        self._unchecked = (tick, _State(values, state.boxes[TELEPORTS] or 0))
 
     def entity(self, share: float, now: float) -> EntityBase:
         """As drawn `share` of the way through the newest tick."""
@@ -124,7 +132,7 @@ class Predictor:
     def _check(self, tick: int, truth: _State, now: float) -> None:
         predicted, shown = self._states.get(tick), self._states.get(self._tick)
         foreseen = predicted is None or truth.continues(predicted)
-        self._confirmed = tick
+        self._confirmed, self._on_placeholder = tick, self._loading
         if predicted is not None and foreseen and _same(predicted.values, truth.values):
             self._states = {n: state for n, state in self._states.items() if n >= tick}
         else:
@@ -153,8 +161,12 @@ class Predictor:
             values, teleports, _ = self._states[self._tick]
             entity = self._layout.schema.writable(values.copy())
             input = self._inputs.get(self._tick + 1, self._kind.default)
-            for moved in teleports_during(self._step, entity, input, self._dt):
-                teleports += moved is entity
+            try:
+                for moved in teleports_during(self._step, entity, input, self._dt):
+                    teleports += moved is entity
+            except Exception:
+                if not self._on_placeholder:  # which may lack what the game looks up
+                    raise
             values = entity.__dict__
             for boxed in self._layout.boxed.values():
                 values[boxed.name] = freeze(values[boxed.name])
@@ -169,7 +181,7 @@ def _pose(values: Values) -> list[Any]:
 def _same(a: Any, b: Any) -> bool:
     if a == b:
         return True
-    if isinstance(a, dict):
+    if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
         return all(_same(value, b[name]) for name, value in a.items())
     if isinstance(a, tuple | list) and isinstance(b, tuple | list) and len(a) == len(b):
         return all(map(_same, a, b))

@@ -9,7 +9,7 @@ from trionet._replica.track cimport Track
 @cython.final
 cdef class Replica:
     cdef readonly dict tracks
-    cdef readonly object resets, own, own_tick, frames, whole_blocks, newest, newest_whole
+    cdef readonly object large_values, resets, own, own_tick, frames, whole_blocks, newest, newest_whole
     cdef public object drawn
     cdef object _rate, _player, _stray_blocks, _horizon, _fragment_bytes, _blocks_heard
     cdef Py_ssize_t _most_versions

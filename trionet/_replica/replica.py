@@ -26,6 +26,7 @@ from trionet._replica.decode import (
     Version,
     parse_untrusted_chunk,
 )
+from trionet._replica.large_values import LargeValues
 from trionet._replica.track import Track, without_orphans
 from trionet._schema.game import GameSchema
 
@@ -59,6 +60,7 @@ class Replica:
         self._player = player
         self._stray_blocks = max(STRAY_SECONDS * game.send_rate, FEWEST_STRAY_BLOCKS)
         self.tracks: dict[int, Track] = {}
+        self.large_values = LargeValues(game)
         self.resets = -1
         self.reset(NEVER)
 
@@ -86,6 +88,12 @@ class Replica:
         return without_orphans(
             {key: track.entity(-1) for key, track in self.tracks.items() if track.present}
         )
+
+    def end(self) -> None:
+        """No more will come. Large values that trailed the last frame get a frame of their own."""
+        if self.large_values.filled_in and self.frames:
+            self.large_values.filled_in = False
+            self.frames.append(self.frames[-1] + 1)
 
     def receive_untrusted(self, body: bytes) -> bool:
         """Returns whether it was stored. Raises only `MalformedError`."""
@@ -118,6 +126,7 @@ class Replica:
         if tick > self.newest:
             self.newest = tick
             self._blocks_heard += 1
+            self.large_values.on_block(self.tracks)
             self._forget()
         return True
 
@@ -177,10 +186,12 @@ class Replica:
                 self._gone.pop(entity_id, None)
             elif track.layout is not layout:
                 first = boxes if changes is None or changes[0][ABSENT] else changes[0]
-                track.relayout(layout, section.rows.row(row), first)
+                self.large_values.relayout(track, layout, section.rows.row(row), first)
             track.forget(self._horizon)
             for frame, tick in enumerate(ticks):
                 then = boxes if changes is None else changes[frame]
+                if layout.has_references:
+                    then = self.large_values.resolve(track, then)
                 track.append(tick, section.rows, frame * count + row, then)
             if track.page is not page:  # not before: another thread must never find it empty
                 track.page, self.tracks[entity_id] = page, track

@@ -19,6 +19,7 @@ from trionet._protocol.layout import ABSENT, TELEPORTS
 from trionet._protocol.own import Steered
 from trionet._replica.blend import Blend
 from trionet._replica.guesses import nearest, pair_up
+from trionet._replica.large_values import is_loading, with_predicted
 from trionet._replica.predicted_world import Birth, Bodies, Body, PredictedWorld, run_tick
 from trionet._replica.prediction import LONGEST_REPLAY, SMOOTHING_SECONDS
 from trionet._replica.track import Track, without_orphans
@@ -65,6 +66,8 @@ class Rollback:
         self._confirmed = self._tick = -1
         self._assumed: dict[int, Input | None] = {}  # what `_heard` was when they were run
         self._checked: dict[int, int] = {}  # when each entity last took the server's state
+        self._told: dict[int, dict[str, Any]] = {}  # that state
+        self._loading: set[int] = set()  # those that had a placeholder for a large value in it
         self._blends: dict[int, Blend] = {}
 
     def hear_untrusted(self, relayed: Sequence[Steered]) -> None:
@@ -126,19 +129,24 @@ class Rollback:
             tick = self._tick + 1
             own = self._inputs.get(tick, self._kind.default)
             inputs = {id: own if input is None else input for id, input in self._assumed.items()}
-            bodies = run_tick(self._world, self._ticks[self._tick].bodies, inputs, tick)
+            bodies = self._ticks[self._tick].bodies
+            try:
+                bodies = run_tick(self._world, bodies, inputs, tick)
+            except Exception:
+                if not self._loading:  # a placeholder may lack what the game looks up
+                    raise
             self._tick, self._ticks[tick] = tick, _Ran(bodies, inputs)
 
     def _check(self, tick: int, whole: bool, now: float) -> None:
         predicted = self._ticks[tick].bodies if tick in self._ticks else None
-        truth = self._truth(tick, whole, predicted)
+        was_loading, truth = bool(self._loading), self._truth(tick, whole, predicted)
         right = predicted is not None and _same(predicted, truth)
         self._confirmed = tick
         if right and self._assumed == self._heard:
             self._ticks = {number: ran for number, ran in self._ticks.items() if number >= tick}
             self._run()
             return
-        if self.checks_determinism and not right:
+        if self.checks_determinism and not (right or was_loading):
             self._run_again(tick)
         old, shown = self._ticks, self._ticks[self._tick].bodies if self._ticks else {}
         self._ticks, self._tick, self._assumed = {tick: _Ran(truth, {})}, tick, self._heard
@@ -173,18 +181,24 @@ class Rollback:
         """The server's state at this tick, as far as it has arrived, and otherwise our own."""
         truth: Bodies = {}
         checked, self._checked = self._checked, {}
+        told, self._told, loading, self._loading = self._told, {}, self._loading, set()
         trusted = tick - TRUST_SECONDS * self._rate
         for id in sorted([id for id, t in self._tracks.items() if t.layout.schema.predicted]):
             track = self._tracks[id]
             if (state := track.at(tick)) is None:
                 continue
             if state.until < tick and predicted is not None and checked.get(id, trusted) > trusted:
-                self._checked[id] = checked[id]
+                self._checked[id], self._told[id] = checked[id], told[id]
+                self._loading |= loading & {id}
                 if id in predicted:
                     truth[id] = predicted[id]
             else:
-                self._checked[id] = tick
-                truth[id] = Body(track.values(state), state.boxes[TELEPORTS] or 0, track.layout)
+                self._checked[id], self._told[id] = tick, track.values(state)
+                if is_loading(state):
+                    self._loading.add(id)
+                ours = predicted[id].values if predicted and id in predicted else None
+                values = with_predicted(state, self._told[id], told.get(id), ours)
+                truth[id] = Body(values, state.boxes[TELEPORTS] or 0, track.layout)
         if not whole and predicted:
             guesses = {id: b for id, b in predicted.items() if b.birth and b.birth.tick > trusted}
             new = {id: body for id, body in truth.items() if id not in predicted}

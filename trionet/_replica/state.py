@@ -13,6 +13,7 @@ from trionet._replica.entities import Entities
 from trionet._replica.events import EventQueue, Reach
 from trionet._replica.frames import FrameCursor
 from trionet._replica.inputs import ClientInputs
+from trionet._replica.large_values import loading_in
 from trionet._replica.prediction import CheckStep
 from trionet._replica.replica import Replica
 from trionet._replica.view import View
@@ -95,6 +96,18 @@ class ClientState:
             self.render.on_snapshot(self.newest_frame, now)
             replica.drawn = self.render.time(now) * self._rate
         return True
+
+    def receive_large_untrusted(self, record: bytes) -> None:
+        """Take a record of the large values' stream. Raises only `MalformedError`."""
+        self._replica.large_values.receive_untrusted(record)
+
+    def end(self) -> None:
+        self._replica.end()
+
+    def loading(self, id: int | None, now: float) -> frozenset[str]:
+        if (track := self._replica.tracks.get(id or 0)) is None:
+            return frozenset()
+        return loading_in(track, math.floor(self.render.time(now) * self._rate))
 
     @property
     def self_id(self) -> int | None:

@@ -14,7 +14,7 @@ from trionet._schema.options import OPTIONS, Once, OwnerOnly, Precision, is_opti
 from trionet._schema.tree import Type
 
 DEEPEST = 5
-"""How far a field of an entity or input may nest."""
+"""How far a field of an input may nest."""
 
 _IN_MESSAGES = (
     "bool, int, float, str, bytes, an enum, a Literal, a pydantic model, "
@@ -27,10 +27,7 @@ _IN_STATE = (
 
 
 def check_message(message: Type, input: Type | None) -> None:
-    for node in message.walk():
-        _check_anywhere(node, _IN_MESSAGES)
-        if node.kind in ("set", "dict") and not _can_be_key(node.parts[0]):
-            _refuse(node, "keys and set members are numbers, strings, bytes or enums; use a list")
+    _check_value(message)
     _refuse_on_fields(message, Precision)
     _refuse_within(message, Once, "Once is for inputs", _classes_in(input))
     _refuse_within(message, OwnerOnly, "OwnerOnly is for entities", (EntityBase,))
@@ -38,7 +35,9 @@ def check_message(message: Type, input: Type | None) -> None:
 
 def check_entity(entity: Type, private: Collection[str], input: Type | None) -> None:
     for field in entity.parts:
-        _check_state(field)
+        _check_value(field)
+        for node in field.walk():
+            _check_freezable(node)
         if field.name not in private:
             advice = "OwnerOnly goes on the whole field: Annotated[T | None, OwnerOnly()]"
             _refuse_within(field, OwnerOnly, advice, ())
@@ -52,6 +51,31 @@ def check_input(input: Type) -> None:
         _check_state(field)
         if field.field and field.field.is_required():
             _refuse(field, "it needs a default, for ticks that have no input")
+
+
+def is_released(field: Type) -> bool:
+    """Whether version 0.1.0 allows this field in an entity: it allows what an input may hold."""
+    try:
+        _check_state(field)
+    except UsageError:
+        return False
+    return True
+
+
+def _check_value(root: Type) -> None:
+    for node in root.walk():
+        _check_anywhere(node, _IN_MESSAGES)
+        if node.kind in ("set", "dict") and not _can_be_key(node.parts[0]):
+            _refuse(node, "keys and set members are numbers, strings, bytes or enums; use a list")
+
+
+def _check_freezable(node: Type) -> None:
+    """pydantic validates an assignment in a way that `values.freeze` cannot intercept."""
+    if node.kind == "model" and not issubclass(node.cls, EntityBase):
+        config, name = node.cls.model_config, node.cls.__name__
+        if config.get("validate_assignment") and not config.get("frozen"):
+            advice = f"class {name}(BaseModel, frozen=True)"
+            _refuse(node, f"{name} has validate_assignment, so it must be frozen: {advice}")
 
 
 def _check_state(node: Type, depth: int = 0) -> None:

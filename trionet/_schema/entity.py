@@ -18,6 +18,10 @@ class _Sealed(set[str]):
 _SEALED = _Sealed()
 
 
+def seal(entity: "EntityBase") -> None:
+    _set_assigned(entity, _SEALED)
+
+
 def _id_of(value: Any) -> Any:
     return value.id if isinstance(value, EntityBase) else value
 

@@ -16,8 +16,10 @@ def digest(lines: Iterable[str]) -> str:
 def hash_entities(entities: Iterable[Schema]) -> str:
     def line(entity: Schema) -> str:
         scales = {numeric.name: numeric.scale for numeric in entity.numerics}
+        newer = {b.name: f"large {_layout(b.type)}" for b in entity.boxed if not b.released}
         fields = (
-            f"{f.name}:{_state(f)}:{scales.get(f.name)}:{f.name in entity.public_defaults}"
+            f"{f.name}:{newer.get(f.name) or _state(f)}:{scales.get(f.name)}:"
+            f"{f.name in entity.public_defaults}"
             for f in entity.fields
         )
         return " ".join(

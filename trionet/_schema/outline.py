@@ -14,6 +14,8 @@ from trionet._schema.options import Once
 from trionet._schema.schema import Schema
 from trionet._schema.tree import Type
 
+_SPELLABLE = int | float | str | bytes | None
+
 
 class Outline(NamedTuple):
     """One entity, message or input type."""
@@ -81,7 +83,7 @@ def _spell(node: Type, *, exact: bool, precision: bool = True) -> str:
     match node.kind:
         case "literal":
             text = f"Literal[{', '.join(sorted(map(_value, node.members)))}]"
-        case "enum" if not exact:
+        case "enum" if not (exact and all(isinstance(m.value, _SPELLABLE) for m in node.members)):
             text = f"enum({', '.join(member.name for member in node.members)})"
         case "enum" | "flag":
             members = (f"{n}={_value(m.value)}" for n, m in node.cls.__members__.items())

@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from types import GenericAlias
 from typing import Annotated, Any, Literal, NewType, Self, get_origin, get_type_hints
@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal, NewType, Self, get_origin, get_type_
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from trionet._errors import UsageError
-from trionet._schema.checks import check_entity
+from trionet._schema.checks import check_entity, is_released
 from trionet._schema.entity import Entity, Entity2D, EntityBase, assembler
 from trionet._schema.options import OwnerOnly, is_option
-from trionet._schema.shapes import Orders, Shape, shape_of
+from trionet._schema.patches import Patcher, patcher_of
+from trionet._schema.shapes import Orders, Shape
 from trionet._schema.since import field_since, pruned
 from trionet._schema.tree import Type, bounds_of, type_of, unaliased, unwrapped
 from trionet._schema.values import freeze
@@ -68,12 +69,21 @@ class Numeric:
 
 @dataclass(frozen=True, slots=True)
 class Boxed:
-    """A field held as a Python value, and sent whole when it changes."""
+    """A field held as a Python value. It is sent whole when it changes, unless it is large."""
 
     name: str
     private: bool
     optional: bool
     shape: Shape
+    type: Type
+    patcher: Patcher
+    released: bool  # whether version 0.1.0 allows its type
+
+
+def _boxed(field: Type, private: bool, orders: Orders | None = None) -> Boxed:
+    patcher = patcher_of(field, orders)
+    shape = patcher.shape
+    return Boxed(field.name, private, _takes_none(shape), shape, field, patcher, is_released(field))
 
 
 class Schema:
@@ -121,10 +131,14 @@ class Schema:
         )
         """Whether an assignment must go through pydantic's own, slower path."""
 
+    @property
+    def released(self) -> bool:
+        """Whether version 0.1.0 allows the types of all its fields."""
+        return all(boxed.released for boxed in self.boxed)
+
     def reordered(self, orders: Orders) -> Self:
-        shapes = {field.name: shape_of(field, "entity", orders) for field in self.fields}
         twin = copy(self)
-        twin.boxed = [replace(boxed, shape=shapes[boxed.name]) for boxed in self.boxed]
+        twin.boxed = [_boxed(boxed.type, boxed.private, orders) for boxed in self.boxed]
         return twin
 
     def as_of(self, version: int) -> Self:
@@ -134,7 +148,7 @@ class Schema:
         twin.type, twin.fields = pruned(self.type, version), list(kept.values())
         twin.numerics = [numeric for numeric in self.numerics if numeric.name in kept]
         twin.boxed = [
-            boxed if field in self.fields else replace(boxed, shape=shape_of(field, "entity"))
+            boxed if field in self.fields else _boxed(field, boxed.private)
             for boxed in self.boxed
             if (field := kept.get(boxed.name))
         ]
@@ -167,8 +181,7 @@ class Schema:
             vector: Any = GenericAlias(tuple, (item.cls,) * numeric.width)
             self.bare[name] = TypeAdapter(vector if numeric.shape else item.cls)
         else:
-            shape = shape_of(field, "entity")
-            self.boxed.append(Boxed(name, private, _takes_none(shape), shape))
+            self.boxed.append(_boxed(field, private))
 
     def _numeric(self, field: Type, item: Type, private: bool) -> Numeric:
         kind: Kind = "enum" if item.members else item.cls.__name__

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import RootModel
 
 from trionet._schema.tree import Type, bounds_of
+from trionet._schema.values import class_of
 
 Role = Literal["entity", "message", "input"]
 
@@ -191,7 +192,7 @@ def _union(nodes: Sequence[Type], members: Sequence[Shape]) -> Shape:
 
     def pack(value: Any) -> Any:
         problems = []
-        for i in attempts.get(type(value), indexes):
+        for i in attempts.get(class_of(value), indexes):
             try:
                 return i, members[i].pack(value)
             except (TypeError, ValueError) as error:

@@ -15,6 +15,7 @@ from trionet._link.link import Link, ignore
 from trionet._protocol import refusals
 from trionet._protocol.cbor import decode_untrusted
 from trionet._protocol.control import (
+    LARGE_VALUES,
     PACKED_INPUTS,
     REQUESTS,
     ROOMS,
@@ -146,6 +147,8 @@ class Admission:
         needs = {ROOMS: "rooms"} if self._players.matchmaker.types else {}
         if schema.input and schema.input.has_own_precision:
             needs[PACKED_INPUTS] = "Precision on its input"
+        if not all(entity.released for entity in schema.entities):
+            needs[LARGE_VALUES] = "dicts, sets, unions or the like in its entities"
         if schema.simulate:
             needs[SIMULATE] = "predicted entities"
         if any(message.reply_words for message in schema.messages):

@@ -117,11 +117,17 @@ class Collector:
             connection.player.patience = 0.0  # what is under way will get no second chance
             reachable = connection.control.entered and connection.session.link.ending is None
             budgets.append(LAST_STATE_BUDGET if reachable else None)
+        if self._publisher.blocks.large_values.generation:
+            for index, connection in enumerate((*chosen, *closing)):
+                if not connection.offer_large_values(block.tick):
+                    budgets[index] = None
         players = [connection.player for connection in (*chosen, *closing)]
         snapshots = self._publisher.snapshots(block, players, budgets)
         for connection, snapshot in zip(chosen, snapshots, strict=False):
             if snapshot is not None:
                 connection.offer(snapshot)
+            elif connection.player.large.waiting:
+                connection.session.flush()
         for connection, snapshot in zip(closing, snapshots[len(chosen) :], strict=True):
             connection.offer_last(snapshot)
         self._shedder.spent += self._time.host.now() - now

@@ -12,7 +12,7 @@ import trio
 
 from trionet._errors import ConnectionClosed, UsageError
 from trionet._link.link import ignore
-from trionet._protocol.control import RELAYOUT, ROOMS
+from trionet._protocol.control import LARGE_VALUES, RELAYOUT, ROOMS
 from trionet._protocol.refusals import TOO_OLD
 from trionet._publish.feed import PlayerSnapshot
 from trionet._publish.player import PlayerState
@@ -110,12 +110,26 @@ class ConnectionTasks:
         self.control.stale = ROOMS in self.control.capabilities
 
     def _on_relayout(self, cause: str) -> None:
-        """An older client would take the next snapshot for a protocol error, so it gets none."""
         if RELAYOUT not in self.control.capabilities:
-            self.session.close(f"{TOO_OLD}: this game has {cause}. Update the client")
-            self._on_last_state_taken()
+            self._close_as_too_old(cause)
+
+    def _close_as_too_old(self, cause: str) -> None:
+        """The client would take the next snapshot for a protocol error, so it gets none."""
+        self.session.close(f"{TOO_OLD}: this game has {cause}. Update the client")
+        self._on_last_state_taken()
 
     # State
+
+    def offer_large_values(self, tick: int) -> bool:
+        """Call it before each block's snapshot. False if the client must not be sent that."""
+        large = self.player.large
+        large.update(self.player.feed, tick)
+        if large.in_view and LARGE_VALUES not in self.control.capabilities:
+            self._close_as_too_old("an entity with over 4 KiB in its fields")
+            return False
+        if large.waiting:
+            self.session.send_large(large)
+        return True
 
     def offer(self, snapshot: PlayerSnapshot) -> None:
         """Never waits. A listener that has fallen behind skips to the newest block."""

@@ -16,12 +16,14 @@ from trionet._link.counters import Counters
 from trionet._link.limits import Limits
 from trionet._link.link import Link, ignore
 from trionet._link.stats import Stats
+from trionet._protocol import large
 from trionet._protocol.cbor import encode
 from trionet._protocol.envelopes import EVENT_STREAM, is_envelope, parse_event
 from trionet._protocol.packets import Credit, Segment, UnorderedMessage, clip_reason
 from trionet._schema.message import Message
 from trionet._session.codec import SKIPPED, Encoded, MessageCodec
 from trionet._session.inbox import Inbox
+from trionet._session.large_stream import LargeReceiver, LargeSender, Source
 from trionet._session.outbox import Outbox
 from trionet._session.requests import Requests
 
@@ -60,6 +62,9 @@ class Session:
         self.requests = Requests()
         self.inbox = Inbox(codec, limits, self.counters, self._grant, self.requests)
         self.outbox = Outbox(codec.stream_count, self.counters)
+        self._large_sender: LargeSender | None = None
+        self._large_receiver: LargeReceiver | None = None
+        self._large_first = False
         self.hold = 0.0
         self.expires_at = math.inf
         """While absent: when to call `expire`."""
@@ -94,6 +99,12 @@ class Session:
         self.link, self._sender, self.expires_at = link, sender, math.inf
         self.outbox.resume(restarted=restarted)
         self.inbox.resume(restarted=restarted)
+        if restarted:
+            self._large_sender = None
+        elif self._large_sender is not None:
+            self._large_sender.resume(link)
+        elif self._large_receiver is not None:
+            self._large_receiver.resume()
         link.carry(self)
         if restarted:
             for cancel in self.requests.on_peer_restarted():
@@ -116,6 +127,15 @@ class Session:
             else:
                 if message is not SKIPPED:
                     self.outbox.add(message, self._now())
+
+    def send_large(self, source: Source) -> None:
+        """Its records go with the next flush, and from then on as the link has room."""
+        if not self.ended:
+            self._large_sender = self._large_sender or LargeSender(source, self.link, self._now)
+            self.link.note_messages()
+
+    def receive_large(self, on_record: Callable[[bytes], object]) -> None:
+        self._large_receiver = LargeReceiver(on_record, self._grant)
 
     def flush(self) -> None:
         """Have the link send what is waiting."""
@@ -176,7 +196,9 @@ class Session:
 
     @property
     def undelivered(self) -> int:
-        return self.outbox.undelivered + self.awaits_last_state
+        sender = self._large_sender if self.close_reason is not None else None  # as the last state
+        values = sender.undelivered if sender else 0
+        return self.outbox.undelivered + self.awaits_last_state + values
 
     def receive(
         self,
@@ -187,24 +209,39 @@ class Session:
         accepted = True
         try:
             for stream, offset, data in segments:
-                accepted &= self.inbox.add_segment(stream, offset, data)
+                if stream == large.STREAM and self._large_receiver is not None:
+                    accepted &= self._large_receiver.add_segment(offset, data)
+                else:
+                    accepted &= self.inbox.add_segment(stream, offset, data)
             for serial, data in unordered:
                 self.inbox.add_unordered(serial, data)
         except MalformedError:
             self.inbox.abandon()
             raise
         for stream, offset in credits:
-            self.outbox.on_credit(stream, offset)
+            if stream == large.STREAM and self._large_sender is not None:
+                self._large_sender.stream.on_credit(offset)
+            else:
+                self.outbox.on_credit(stream, offset)
         self.on_messages()
         return accepted
 
     def ready(self, now: float, largest: int) -> bool:
-        return not self.paused and self.outbox.ready(self._now(), largest)
+        if self.paused:
+            return False
+        values = self._large_sender is not None and self._large_sender.ready(largest)
+        return self.outbox.ready(self._now(), largest) or values
 
     def fill(self, contents: Contents) -> None:
-        if not self.paused:
-            self.outbox.fill(contents)
-            self.on_messages()
+        if self.paused:
+            return
+        sender, self._large_first = self._large_sender, not self._large_first
+        if sender and self._large_first:
+            sender.fill(contents)
+        self.outbox.fill(contents)
+        if sender and not self._large_first:
+            sender.fill(contents)
+        self.on_messages()
 
     def on_link_ended(self) -> None:
         ending = self.link.ending
@@ -267,6 +304,7 @@ class Session:
         self.close_reason, self.graceful, self.ended = reason, graceful, True
         self.expires_at, self.awaits_last_state = math.inf, False
         self.outbox.abandon()
+        self._large_sender = self._large_receiver = None
         self.inbox.end()
         on_status = self.on_status
         self.on_body = self.on_time = self.on_delivered = self.on_lost = ignore

@@ -5,23 +5,20 @@ from math import hypot
 from typing import Any
 
 from trionet._errors import UsageError
-from trionet._protocol.cbor import encode
 from trionet._protocol.layout import OWN_BOXES, PARENT, TELEPORTS
 from trionet._schema.pose import LONGEST_ANCESTRY
 from trionet._schema.schema import Numeric, Schema, first_problem
-from trionet._schema.values import freeze
+from trionet._world.boxes import BoxWriter
 from trionet._world.cells import packed, struct_of
 from trionet._world.live import Setter, copy_of
 from trionet._world.record import Record
-
-LARGEST_ENTITY = 4096
-"""Bytes in one entity's boxed fields. It is sent in one burst, which a thin link must hold."""
 
 
 class Assigner:
     """For one entity type. Records whose boxes were set are added to `unsaved`."""
 
-    def __init__(self, schema: Schema, unsaved: dict[Record, None]) -> None:
+    def __init__(self, schema: Schema, unsaved: dict[Record, None], boxes: BoxWriter) -> None:
+        self._set_box = boxes.set
         self._schema = schema
         self._unsaved = unsaved
         self._writers: dict[str, Setter] = {}  # for values that pydantic has passed
@@ -109,21 +106,6 @@ class Assigner:
             self._unsaved[record] = None
 
         return write
-
-    def _set_box(self, record: Record, number: int, value: Any) -> None:
-        boxed = self._schema.boxed[number - OWN_BOXES]
-        try:
-            plain = None if value is None and boxed.optional else boxed.shape.pack(value)
-        except TypeError as error:
-            raise ValueError(str(error)) from None
-        size = 0 if plain is None else len(encode(plain))
-        total = sum(record.sizes) - record.sizes[number] + size
-        if total > LARGEST_ENTITY:
-            raise ValueError(
-                f"the entity would hold {total:,} bytes, and the limit is {LARGEST_ENTITY:,}; "
-                "send large data as a message"
-            )
-        record.set_box(number, freeze(value), plain, size)
 
 
 def _refuse_id(record: Record, value: Any) -> None:

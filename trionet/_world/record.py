@@ -19,8 +19,8 @@ NOBODY: frozenset[int] = frozenset()
 class Record:
     __slots__ = (
         "alive", "boxes", "children", "drivers", "entity", "fields", "generation", "hidden",
-        "hidden_from", "id", "kept", "owner", "owner_page", "page", "parent", "past", "peers",
-        "place", "plains", "row", "sizes", "slot", "store", "world",
+        "hidden_from", "id", "kept", "large_sizes", "owner", "owner_page", "page", "parent", "past",
+        "peers", "place", "plains", "row", "sizes", "slot", "store", "world",
     )  # fmt: skip
 
     def __init__(
@@ -43,6 +43,7 @@ class Record:
         self.boxes: Boxes = (None,) * count
         self.plains = self.boxes  # their wire forms
         self.sizes = (0,) * count  # encoded, in bytes
+        self.large_sizes: dict[int, int] | None = None  # of the values that boxes only refer to
         self.past: tuple[Version, ...] = ()  # oldest first
         # Players go by their serial numbers.
         self.owner: int | None = None

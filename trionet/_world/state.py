@@ -10,6 +10,7 @@ from trionet._schema.entity import EntityBase
 from trionet._schema.message import Message
 from trionet._schema.schema import Schema
 from trionet._world.assign import Assigner
+from trionet._world.boxes import box_writers
 from trionet._world.events import Event, at_entity, at_position
 from trionet._world.frames import FrameBuilder
 from trionet._world.live import LiveType, record_of
@@ -43,10 +44,16 @@ class Worlds:
     record: "Callable[[WorldState, Path, bool], AbstractContextManager[Recording]]"
     """The server's to set. It takes the arguments of `World.record`."""
 
-    def __init__(self, schemas: Sequence[Schema], on_bad_value: OnBadValue) -> None:
+    def __init__(
+        self, schemas: Sequence[Schema], on_bad_value: OnBadValue, oldest: Sequence[Schema]
+    ) -> None:
+        """`oldest` are the types as the oldest clients have them."""
         self.schemas = schemas
         self.frames = FrameBuilder(schemas, on_bad_value)
-        self.assigners = [Assigner(schema, self.frames.unsaved) for schema in schemas]
+        self.assigners = [
+            Assigner(schema, self.frames.unsaved, boxes)
+            for schema, boxes in zip(schemas, box_writers(schemas, oldest), strict=True)
+        ]
         self.live_types = [
             LiveType(schema, assigner.setters, assigner.teleport)
             for schema, assigner in zip(schemas, self.assigners, strict=True)

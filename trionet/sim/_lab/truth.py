@@ -166,6 +166,8 @@ def checksums(world: World) -> dict[str, int]:
             )
         for number, boxed in enumerate(schema.boxed, OWN_BOXES):
             values = [state.records[key].boxes[number] for key in store.ids]
+            if not boxed.released:  # a set's order differs from one process to the next
+                values = list(map(boxed.shape.pack, values))
             if values.count(None) < len(values):
                 sums[f"{schema.name}.{boxed.name}"] = zlib.crc32(ascii(values).encode())
     return sums
