@@ -1,6 +1,7 @@
 """Real-time multiplayer networking on trio. `trionet.sim` has a simulated network to test it on."""
 
 from trionet._blocking.client import BlockingClient, connect_blocking, list_rooms_blocking
+from trionet._blocking.relay import serve_relay_blocking
 from trionet._blocking.server import BlockingServer, serve_blocking
 from trionet._client.client import Client
 from trionet._client.connect import connect, list_rooms
@@ -17,6 +18,8 @@ from trionet._errors import (
 )
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
+from trionet._relay.limits import RelayLimits, RelayStats
+from trionet._relay.serve import Relay, serve_relay
 from trionet._replay.replay import Replay, open_replay
 from trionet._replica.entities import Entities
 from trionet._replica.frames import Frame
@@ -60,6 +63,9 @@ __all__ = [
     "Precision",
     "Recording",
     "Refused",
+    "Relay",
+    "RelayLimits",
+    "RelayStats",
     "Replay",
     "Request",
     "Room",
@@ -84,5 +90,7 @@ __all__ = [
     "open_replay",
     "serve",
     "serve_blocking",
+    "serve_relay",
+    "serve_relay_blocking",
     "teleport",
 ]

@@ -23,10 +23,13 @@ class BlockingServer:
     """The UDP port that the server listens on."""
     public_key: str
     """What clients pass as `server_key`."""
+    join_code: str | None
+    """What players pass as `code` when they connect to the relay. None without `relay=`."""
 
     def __init__(self, background: Background[Server]) -> None:
         self._background = background
         self.port, self.public_key = background.value.port, background.value.public_key
+        self.join_code = background.value.join_code
 
     def call(self, function: Callable[[Server], R]) -> R:
         """Run `function(server)` in the server's thread, and return its result."""

@@ -24,6 +24,7 @@ COMMANDS: list[str] = [
     "sweep",
     "trace",
     "proxy",
+    "relay",
     "keygen",
     "demo",
 ]

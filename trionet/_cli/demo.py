@@ -10,6 +10,8 @@ import typer
 
 from trionet._cli.common import note, plain, require
 from trionet._errors import ConnectError, ListenError, UsageError
+from trionet._relay.addresses import parse_address
+from trionet._relay.codes import split_code
 
 if TYPE_CHECKING:
     from trionet import BlockingClient
@@ -24,6 +26,11 @@ def demo(
     join: Annotated[
         str | None, typer.Option(metavar="HOST[:PORT]", help="Join a game instead of hosting one.")
     ] = None,
+    relay: Annotated[
+        str | None,
+        typer.Option(metavar="HOST[:PORT]", help="Host through this relay, or join with --code."),
+    ] = None,
+    code: Annotated[str | None, typer.Option(help="The join code that the host was given.")] = None,
     name: Annotated[str | None, typer.Option(help="What other players see.")] = None,
     port: Annotated[
         int | None,
@@ -56,6 +63,8 @@ def demo(
     from trionet.sim._presets import PRESETS
     from trionet.sim._proxy import open_proxy
 
+    join_code = _join_code(code, relay, join)
+    join = relay if join_code else join
     first_link, name = Link.preset(link), name or ("guest" if join else "host")
     if game not in GAMES:
         raise UsageError(f"the demos are {' and '.join(GAMES)}, not {game!r}")
@@ -72,14 +81,18 @@ def demo(
     played, rig = GAMES[game](name), GAMES[game].rig(bots)
 
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        host, port = _host(stack, game, rig, listen, port) if join is None else _address(join, port)
+        if join is None:
+            host, port = _host(stack, game, rig, listen, port, relay)
+        else:
+            host, port = _address(join, port)
         # The player's own traffic crosses a proxy, which is where the link's presets act.
-        relay = stack.enter_context(Background(open_proxy(host, port, link=first_link)).running())
+        proxy = stack.enter_context(Background(open_proxy(host, port, link=first_link)).running())
+        proxy.value.join_code = join_code
         try:
-            joining = connect_blocking(rig.game, "127.0.0.1", relay.value.port, token=played.token)
+            joining = connect_blocking(rig.game, "127.0.0.1", proxy.value.port, token=played.token)
             client = stack.enter_context(joining)
         except ConnectError as error:
-            cause = str(error).replace(f"127.0.0.1:{relay.value.port}", f"{host} port {port}")
+            cause = str(error).replace(f"127.0.0.1:{proxy.value.port}", f"{host} port {port}")
             raise ConnectError(cause) from None
         played.greet(client)
 
@@ -87,7 +100,7 @@ def demo(
             nonlocal link
             names = list(PRESETS)
             link = names[(names.index(link) + 1) % len(names) if link in names else 0]
-            relay.call_sync(relay.value.impair, Link.preset(link))
+            proxy.call_sync(proxy.value.impair, Link.preset(link))
             return link
 
         if headless:
@@ -114,27 +127,50 @@ def _need_display() -> None:
 
 
 def _host(
-    stack: contextlib.ExitStack, game: str, rig: "Rig", listen: str | None, port: int | None
+    stack: contextlib.ExitStack,
+    game: str,
+    rig: "Rig",
+    listen: str | None,
+    port: int | None,
+    relay: str | None,
 ) -> tuple[str, int]:
     from trionet import serve_blocking
 
+    command = "trionet demo" if game == "arena" else f"trionet demo {game}"
+
     def start(port: int) -> int:
         options = {**rig.serve, "loop": rig.loop, "rooms": rig.rooms, "host": listen, "port": port}
-        serving = serve_blocking(rig.game, rig.handler, **options)
-        return stack.enter_context(serving).port
+        serving = serve_blocking(rig.game, rig.handler, relay=relay, **options)
+        server = stack.enter_context(serving)
+        if server.join_code is not None:
+            print(f"to join from anywhere: {command} --relay {relay} --code {server.join_code}")
+        return server.port
 
     try:
         port = start(USUAL_PORT if port is None else port)
-    except ListenError:
-        if port is not None:
+    except ListenError as error:
+        if port is not None or error.errno is None:  # which is the relay's trouble
             raise
         port = start(0)
     everywhere = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
     here = "127.0.0.1" if listen is None else everywhere.get(listen, listen)
     shown = "THIS-MACHINE" if listen in everywhere else plain(here)
-    command = "trionet demo" if game == "arena" else f"trionet demo {game}"
     print(f"hosting; to join: {command} --join {shown} --port {port}", flush=True)
     return here, port
+
+
+def _join_code(code: str | None, relay: str | None, join: str | None) -> str | None:
+    if relay is not None:
+        parse_address(relay, "--relay")
+        if join is not None:
+            raise UsageError("--relay goes with --code, or with nothing to host; not with --join")
+    if code is None:
+        return None
+    if relay is None:
+        raise UsageError("--code needs --relay, which the host was given along with it")
+    if (join_code := split_code(code)[0]) is None:
+        raise UsageError(f"--code is 12 letters and digits, such as 7Q2M-X0KD-94TB, not {code!r}")
+    return join_code
 
 
 def _address(text: str, port: int | None) -> tuple[str, int]:

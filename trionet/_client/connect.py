@@ -27,6 +27,7 @@ from trionet._protocol.control import (
     Welcome,
 )
 from trionet._protocol.room_values import plain_values
+from trionet._relay.codes import split_code
 from trionet._runtime.slips import explaining_slips
 from trionet._schema.agreement import propose
 from trionet._schema.game import Game, schema_of
@@ -68,7 +69,8 @@ async def connect(
     - `predict`: whether to run entities ahead with the game's `step` or `simulate`.
     - `room`, `options`: join a listed, unlocked room of that type with equal options and a free
       seat, or have one made. `create` always makes one, and `private` an unlisted one.
-    - `code`: join the room that has this code.
+    - `code`: join the room that has this code. At a relay it is a host's join code, which the code
+      of a room may follow.
     - `resume_token`: take the seat of an earlier client, whichever room that is in.
 
     Raises `ConnectError`, which names the cause.
@@ -77,6 +79,7 @@ async def connect(
         raise UsageError("connect takes a trionet.Game, and a trionet.Timing as its timing")
     ClientPacer(timing, game.tick_rate)  # refuses periods that do not suit the game, before joining
     settings = Settings(timeout=timeout, mtu=mtu, limits=limits)
+    join_code, code = split_code(code)
     asked: dict[str, Any] = {"room": _room_request(room, options, create, private, code)}
     if resume_token is not None:
         asked = {"resume": ResumeRequest(token=_word("resume_token", resume_token), restarted=True)}
@@ -87,6 +90,7 @@ async def connect(
 
     with machine.precise_timers():
         async with calling(machine, host, port, settings, _pinned(server_key)) as caller:
+            caller.join_code = join_code
             try:
                 try:
                     await _send_join(caller, join, on_welcome)
@@ -112,10 +116,11 @@ async def list_rooms(
     token: str | bytes = b"",
     server_key: str | bytes | None = None,
     timeout: float = 10.0,
+    code: str | None = None,
 ) -> list[RoomInfo]:
     """A server's listed rooms: those that can be joined first, then the oldest; at most 400.
 
-    The options are those of `connect`. Raises `ConnectError`, as that does.
+    The options are those of `connect`, but `code` is only for a relay. Raises `ConnectError`.
     """
     if not isinstance(game, Game):
         raise UsageError("list_rooms takes a trionet.Game, then the server's host and port")
@@ -127,6 +132,7 @@ async def list_rooms(
         endpoint.link.abort(LEFT, machine.now(), graceful=True)
 
     async with calling(machine, host, port, settings, _pinned(server_key)) as caller:
+        caller.join_code = split_code(code)[0]
         try:
             await _send_join(caller, join, on_welcome)
         except ConnectError as error:

@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 import trio
 
 from trionet._errors import ConnectError, MalformedError, UsageError
-from trionet._io import Address, Datagram, Host
+from trionet._io import Address, Datagram, Host, Socket
 from trionet._link.counters import Counters
 from trionet._link.dialer import Dialer
 from trionet._link.limits import Settings
@@ -17,6 +17,7 @@ from trionet._link.link import Link, ignore
 from trionet._protocol.control import Join, Welcome, parse_welcome
 from trionet._protocol.packets import Reset, ToClient, parse_datagram
 from trionet._protocol.refusals import code_of
+from trionet._relay.guest import GuestSocket
 from trionet._runtime.failures import Failures
 from trionet._runtime.nursery import background
 from trionet._runtime.receiver import Receiver
@@ -31,9 +32,10 @@ FORGOTTEN = "the server no longer knows this connection: it has restarted, or ga
 class ClientEndpoint:
     """One socket, and the key exchange and then the link that it has with one address."""
 
-    def __init__(self, host: Host, dialer: Dialer, progress: Callable[[], object]) -> None:
-        """Raises `OSError`."""
-        self.socket = host.socket_for(dialer.address)
+    def __init__(
+        self, host: Host, socket: Socket, dialer: Dialer, progress: Callable[[], object]
+    ) -> None:
+        self.socket = socket
         self.dialer = dialer
         self.sender = Sender(host, self.socket, lambda _: self.stop())
         self.reset_token = b""
@@ -119,6 +121,8 @@ class Caller:
         self.host = host
         self.nursery = nursery
         self.settings = settings
+        self.join_code: str | None = None
+        """With one, the addresses are those of a relay."""
         self._addresses = addresses
         self._server_key = server_key
         self._failures = Failures(host)
@@ -193,10 +197,14 @@ class Caller:
     def _open(self, address: Address, now: float) -> ClientEndpoint | None:
         dialer = Dialer(address, self.host.secret, self.settings, self._server_key, now)
         try:
-            endpoint = ClientEndpoint(self.host, dialer, self._progress.notify)
+            if self.join_code is None:
+                socket = self.host.socket_for(address)
+            else:
+                socket = GuestSocket(self.host, self.join_code, address)
         except OSError as error:
             self._problem = f"cannot open a socket: {error.strerror or error}"
             return None
+        endpoint = ClientEndpoint(self.host, socket, dialer, self._progress.notify)
         self._endpoints[endpoint] = None
         self.nursery.start_soon(self._run, endpoint)
         return endpoint

@@ -13,6 +13,8 @@ TOO_MANY_GUESSES = "too many wrong codes from this address"
 NO_SEAT = "no seat is held for that resume token"
 TOO_OLD = "this client is too old"
 TOO_NEW = "this client is newer than the server"
+NO_SUCH_HOST = "no such host"
+RELAY_FULL = "the relay is full"
 SHUTDOWN = "the server shut down"
 
 _CODES = {
@@ -33,6 +35,9 @@ _CODES = {
     TOO_MANY_ROOMS: "too_many_rooms",
     TOO_MANY_GUESSES: "too_many_guesses",
     NO_SEAT: "no_seat",
+    NO_SUCH_HOST: "no_such_host",
+    RELAY_FULL: "full",
+    "the relay speaks protocol version": "version",
     TOO_OLD: "version",
     TOO_NEW: "version",
 }

@@ -57,6 +57,8 @@ class Server:
     """Server time."""
     random: Random
     """A generator for game code. On a simulated network it is seeded, so that runs repeat."""
+    join_code: str | None = None
+    """What players pass as `code` when they connect to the relay. None without `relay=`."""
 
     def __init__(self, game: Game, make_core: Callable[["Server"], ServerCore]) -> None:
         self.game = game
@@ -325,8 +327,9 @@ class Connection(AsyncIterable):
     def address(self) -> tuple[str, int]:
         """The player's host and port. They may change while it plays."""
         host, port = self._tasks.session.link.path.address[:2]
-        # A socket of both families shows IPv4 addresses in IPv6 dress.
-        return host.removeprefix("::ffff:") if "." in host else host, port
+        # A socket of both families shows IPv4 addresses in IPv6 dress, and the port of a relay's
+        # guest has its circuit in the higher bits.
+        return host.removeprefix("::ffff:") if "." in host else host, port & 0xFFFF
 
     @property
     def identity(self) -> Any:

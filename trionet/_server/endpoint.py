@@ -1,11 +1,8 @@
 """A server's socket: the gate in front of it, and the links behind."""
 
-import errno
 from typing import Protocol
 
-import trio
-
-from trionet._errors import ListenError, MalformedError
+from trionet._errors import MalformedError
 from trionet._io import Address, Datagram, Host, Socket
 from trionet._link.counters import Counters
 from trionet._link.gate import ClientRegistry, Gate
@@ -164,21 +161,3 @@ class ServerEndpoint:
 
     def _set_rest(self) -> None:
         self.receiver.rest = min(max(len(self.links) - 1, 0) * REST_PER_LINK, LONGEST_REST)
-
-
-async def open_socket(host: Host, name: str | None, port: int) -> Socket:
-    try:
-        return await host.listen(name, port)
-    except OSError as error:
-        causes = {
-            errno.EADDRINUSE: "the port is already in use",
-            errno.EACCES: "permission denied",
-            errno.EADDRNOTAVAIL: "that is not an address of this machine",
-        }
-        cause = causes.get(error.errno or 0, error.strerror or str(error))
-        if isinstance(error, trio.socket.gaierror):
-            cause = f"unknown host ({cause})"
-        where = f"port {port}" if name is None else f"{name!r}, port {port}"
-        failure = ListenError(f"cannot listen on {where}: {cause}")
-        failure.errno = error.errno
-        raise failure from None

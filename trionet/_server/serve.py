@@ -13,13 +13,14 @@ from trionet._io import Via, host_of
 from trionet._link.keys import KeySource, load_key
 from trionet._link.limits import Limits, Settings
 from trionet._link.noise import KEY_SIZE, KeyPair
+from trionet._relay.host import HostSocket, open_host_socket
+from trionet._runtime.listening import open_socket
 from trionet._runtime.nursery import background, check_async
 from trionet._runtime.slips import explaining_slips
 from trionet._schema.game import Game, schema_of
 from trionet._server.admission import Authenticate
 from trionet._server.api import Connection, Room, Server
 from trionet._server.core import ServerCore, ServerOptions
-from trionet._server.endpoint import open_socket
 from trionet._server.room_type import RoomType
 
 LATEST_START = 2**32
@@ -49,6 +50,7 @@ async def serve(
     grace: float = 5.0,
     rooms: Iterable[RoomType] = (),
     resume: float = 0,
+    relay: str | None = None,
 ) -> AsyncIterator[Server]:
     """Run a server for the length of the block, calling `await handler(conn)` for each player.
 
@@ -67,6 +69,7 @@ async def serve(
       block ends by Ctrl-C, cancellation or an error.
     - `rooms`: the types of room that players may ask for. With them, `handler` may be None.
     - `resume`: seconds for which the seat of a player whose link is lost is held.
+    - `relay`: the `"host:port"` of a relay, where players can then join with `server.join_code`.
     """
     room_types = _checked_rooms(rooms)
     if not isinstance(game, Game) or (handler is None and not room_types):
@@ -100,7 +103,10 @@ async def serve(
         grace=grace,
         resume=resume,
     )
-    socket = await open_socket(machine, host, port)
+    if relay is None:
+        socket = await open_socket(machine, host, port)
+    else:
+        socket = await open_host_socket(machine, host, port, relay, options.key, options.settings)
     with closing(socket), machine.precise_timers(), machine.short_pauses():
         async with background() as nursery:
 
@@ -110,6 +116,9 @@ async def serve(
 
             server = Server(game, make_core)
             core = server._core
+            if isinstance(socket, HostSocket):
+                server.join_code = socket.join_code
+                nursery.start_soon(socket.run)
             try:
                 yield server
                 await core.close()

@@ -19,6 +19,7 @@ from trionet._io.seam import BATCH, Address, Datagram
 from trionet._world.determinism import StepLog
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
+from trionet.sim._nat import Nat
 from trionet.sim._scheduler import Scheduler
 
 BUFFERED_DATAGRAMS = 1024
@@ -182,6 +183,7 @@ class Host(seam.Via):
         self._rate = 1 + checked("drift_ppm", drift_ppm, -5e5, 5e5) / 1e6
         self._up = Lane(network.seed, name, "up", PERFECT)
         self._down = Lane(network.seed, name, "down", PERFECT)
+        self._nat: Nat | None = None
         self._ports: dict[int, Socket] = {}
         self._next_port = EPHEMERAL_PORTS[0]
         self._waiters: dict[_Waiter, None] = {}
@@ -232,7 +234,14 @@ class Host(seam.Via):
         self._frozen_until = max(self._frozen_until, until)
 
     def rebind(self) -> None:
-        """Give this host's clients new source ports, as a NAT does when it forgets them."""
+        """Give this host's clients new source ports, as a NAT does when it forgets them.
+
+        On a host with `nat=`, the NAT forgets every mapping instead, a server's too.
+        """
+        if self._nat is not None:
+            self._network._dispatch()
+            self._nat.forget()
+            return
         for socket in list(self._ports.values()):
             if not socket.listening:
                 port = self._free_port()

@@ -17,6 +17,7 @@ from trionet._world.determinism import StepLog
 from trionet.sim._host import BUFFERED_DATAGRAMS, LOOPBACK_NAMES, Host
 from trionet.sim._lane import Lane
 from trionet.sim._link import Link
+from trionet.sim._nat import Nat, NatKind
 from trionet.sim._scheduler import Scheduler
 
 
@@ -30,10 +31,10 @@ class Fate(NamedTuple):
     time: float
     """When it was delivered or dropped."""
     dropped: str | None
-    """None, or: loss, trace, mtu, queue, no listener, buffer full, network closed."""
+    """None, or: loss, trace, mtu, queue, nat, no listener, buffer full, network closed."""
 
 
-Stage = Literal["up", "down", "port"]
+Stage = Literal["up", "down", "nat", "port"]
 
 
 class _Flight:
@@ -84,20 +85,24 @@ class Network:
         down: Link | None = None,
         clock_offset: float = 0.0,
         drift_ppm: float = 0.0,
+        nat: NatKind | None = None,
     ) -> Host:
         """Add a machine, or with a name alone, get the one that has that name.
 
         `link` is used both ways, unless `up` or `down` replaces it. The host's clock reads
         `clock_offset` at the network's time 0, and gains `drift_ppm` microseconds a second.
+        `nat` puts it behind a router of its own: "full-cone", "port-restricted" or "symmetric".
         """
         if not isinstance(name, str) or not name:
             raise UsageError(f"a host's name must be text, not {name!r}")
         linked = any(given is not None for given in (link, up, down))
         if name in self._hosts:
-            if linked or clock_offset or drift_ppm:
+            if linked or clock_offset or drift_ppm or nat:
                 raise UsageError(f"there is already a host {name!r}; impair() changes its link")
             return self._hosts[name]
         host = Host(self, name, clock_offset, drift_ppm)
+        if nat is not None:
+            host._nat = Nat(nat)
         if linked:
             host.impair(link, up=up, down=down)
         self._hosts[name] = host
@@ -147,11 +152,17 @@ class Network:
         source, destination = flight.route
         receiver = self._hosts.get(destination[0])
         if flight.stage == "up":
-            self._cross(flight, self._hosts[source[0]]._up, "down")
+            sender = self._hosts[source[0]]
+            if sender._nat is not None:
+                public_port = sender._nat.outward(source[1], destination, self.now())
+                flight.route = (source[0], public_port), destination
+            self._cross(flight, sender._up, "down")
         elif receiver is None:
             self._end(flight, "no listener")
         elif flight.stage == "down":
-            self._cross(flight, receiver._down, "port")
+            self._cross(flight, receiver._down, "port" if receiver._nat is None else "nat")
+        elif receiver._nat is not None and flight.stage == "nat":
+            self._translate(flight, receiver._nat)
         elif (port := receiver._ports.get(destination[1])) is None:
             self._end(flight, "no listener")
         elif len(port.buffer) >= BUFFERED_DATAGRAMS:
@@ -160,6 +171,14 @@ class Network:
             port.buffer.append((flight.data, source, receiver._now()))
             port.readable.notify()
             self._end(flight, None)
+
+    def _translate(self, flight: _Flight, nat: Nat) -> None:
+        source, (name, public_port) = flight.route
+        if (port := nat.inward(source, public_port, self.now())) is None:
+            self._end(flight, "nat")
+        else:
+            flight.route, flight.stage = (source, (name, port)), "port"
+            self._move(flight)
 
     def _cross(self, flight: _Flight, lane: Lane, then: Stage) -> None:
         arrivals = lane.cross(self._scheduler.now(), flight.data, flight.route)

@@ -1,4 +1,4 @@
-"""A UDP relay that puts a link between real clients and one server, in real time."""
+"""A UDP proxy that puts a link between real clients and one server, in real time."""
 
 import collections
 import heapq
@@ -12,6 +12,7 @@ import trio
 
 from trionet._errors import ListenError, UsageError
 from trionet._io import Address, Host, Socket, Via, host_of
+from trionet._relay.guest import GuestSocket
 from trionet._runtime.nursery import background
 from trionet.sim._lane import PERFECT, Lane
 from trionet.sim._link import Link
@@ -54,6 +55,8 @@ class Proxy:
     ) -> None:
         self.port = socket.port
         self.target = target
+        self.join_code: str | None = None
+        """With one, the target is a relay, and clients reach the host that has that code."""
         self.up = self.down = PERFECT
         self.upward, self.downward = Traffic(), Traffic()
         self.clients_seen = 0
@@ -97,7 +100,10 @@ class Proxy:
         if len(self._clients) >= MOST_CLIENTS:
             return None
         try:
-            socket = self._host.socket_for(self.target)
+            if self.join_code is None:
+                socket = self._host.socket_for(self.target)
+            else:
+                socket = GuestSocket(self._host, self.join_code, self.target)
         except OSError as error:  # out of file descriptors
             self._count(error)
             return None
