@@ -16,6 +16,7 @@ from trionet._errors import (
     Unanswered,
     UsageError,
 )
+from trionet._fleet.fleet import Fleet
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
 from trionet._relay.limits import RelayLimits, RelayStats
@@ -50,6 +51,7 @@ __all__ = [
     "Entities",
     "Entity",
     "Entity2D",
+    "Fleet",
     "Frame",
     "Game",
     "Input",

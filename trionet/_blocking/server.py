@@ -39,6 +39,10 @@ class BlockingServer:
         """As `Server.create_room`. Apart from its code, type and options, use it through `call`."""
         return self._background.call(partial(self._background.value.create_room, type, **options))
 
+    def drain(self) -> None:
+        """As `Server.drain`."""
+        self._background.call(self._background.value.drain)
+
 
 @contextlib.contextmanager
 def serve_blocking(

@@ -5,6 +5,7 @@ import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import trio
 
@@ -14,7 +15,7 @@ from trionet._link.counters import Counters
 from trionet._link.dialer import Dialer
 from trionet._link.limits import Settings
 from trionet._link.link import Link, ignore
-from trionet._protocol.control import Join, Welcome, parse_welcome
+from trionet._protocol.control import Join, Redirect, Welcome, parse_welcome
 from trionet._protocol.packets import Reset, ToClient, parse_datagram
 from trionet._protocol.refusals import code_of
 from trionet._relay.guest import GuestSocket
@@ -25,6 +26,18 @@ from trionet._runtime.sender import Sender
 
 STAGGER = 0.1
 MAX_ADDRESSES = 8
+MOST_REDIRECTS = 16
+DEAD_AFTER = 1.0
+"""Seconds of silence, plus what the first handshake took, after which a member is given up."""
+_TRY_ANOTHER = (
+    "timeout",
+    "unreachable",
+    "unknown_host",
+    "wrong_key",
+    "game_differs",
+    "version",
+    "closed",
+)
 LEFT = "the client left"
 FORGOTTEN = "the server no longer knows this connection: it has restarted, or gave up on us"
 
@@ -39,6 +52,7 @@ class ClientEndpoint:
         self.dialer = dialer
         self.sender = Sender(host, self.socket, lambda _: self.stop())
         self.reset_token = b""
+        self.heard = False
         self._host = host
         self._progress = progress
         self._counters = Counters()
@@ -80,6 +94,7 @@ class ClientEndpoint:
         # The source is not checked: a server with several addresses may answer from another.
         if (link := self._link) is None:
             for data, _, arrived in batch:
+                self.heard = True
                 if self.dialer.link is None:
                     self.dialer.receive_untrusted(data, arrived)
             self._progress()
@@ -107,8 +122,14 @@ OnWelcome = Callable[[ClientEndpoint, Welcome], object]
 """Called as the welcome is read, before whatever shares its datagram. May raise MalformedError."""
 
 
+class _Target(NamedTuple):
+    addresses: list[Address]
+    key: bytes | None
+    answer_by: float
+
+
 class Caller:
-    """Joins one server, again and again if need be."""
+    """Joins one server, or the member of its fleet that it names, again and again if need be."""
 
     def __init__(
         self,
@@ -132,19 +153,59 @@ class Caller:
 
     async def join(self, join: Join, seconds: float, on_welcome: OnWelcome) -> None:
         """Raises `ConnectError` with the bare cause."""
-        give_up, tried, welcomed = self.host.now() + seconds, list[ClientEndpoint](), False
+        began = self.host.now()
+        give_up, asked = began + seconds, join.extensions
+        anywhere = asked.resume is None and (asked.room is None or asked.room.code is None)
+        first = _Target(self._addresses, self._server_key, give_up)
+        sent_on = await self._join_at(first, join, give_up, seconds, on_welcome)
+        patience = DEAD_AFTER + self.host.now() - began if anywhere else math.inf
+        for _ in range(MOST_REDIRECTS):
+            if sent_on is None:
+                return
+            redirect, source = sent_on
+            join = join._replace(extensions=asked.model_copy(update={"ticket": redirect.ticket}))
+            try:
+                # A pinned key holds for every member, whatever the directory says.
+                key = first.key or redirect.key
+                addresses = await self._addresses_of(redirect, source)
+                target = _Target(addresses, key, min(give_up, self.host.now() + patience))
+                sent_on = await self._join_at(target, join, give_up, seconds, on_welcome)
+            except ConnectError as error:
+                if error.code in _TRY_ANOTHER and anywhere and self.host.now() < give_up:
+                    # Shown a ticket, the first member keeps us if it can.
+                    sent_on = await self._join_at(first, join, give_up, seconds, on_welcome)
+                    continue
+                where = _spelt(redirect.host or source[0], redirect.port)
+                raise ConnectError(f"{error} (redirected to {where})", code=error.code) from None
+        if sent_on is not None:
+            raise ConnectError(f"redirected over {MOST_REDIRECTS} times", code="busy")
+
+    async def _addresses_of(self, redirect: Redirect, source: Address) -> list[Address]:
+        if redirect.host:
+            return await _resolve(self.host, redirect.host, redirect.port)
+        return [(source[0], redirect.port, *source[2:])]
+
+    async def _join_at(
+        self, target: _Target, join: Join, give_up: float, seconds: float, on_welcome: OnWelcome
+    ) -> tuple[Redirect, Address] | None:
+        """Returns a redirect and who gave it, or None once welcomed."""
+        tried, welcomed = list[ClientEndpoint](), False
+        redirect: Redirect | None = None
 
         def on_control(record: bytes) -> None:
-            nonlocal welcomed
+            nonlocal welcomed, redirect
             welcome = parse_welcome(record)
             link.mtu.limit(welcome.mtu)
             link.on_control, chosen.reset_token = ignore, welcome.extensions.reset_token or b""
-            on_welcome(chosen, welcome)
+            if (redirect := welcome.extensions.redirect) is None:
+                on_welcome(chosen, welcome)
+            else:
+                link.abort(LEFT, self.host.now(), graceful=True)
             welcomed = True
             self._progress.notify()
 
         try:
-            chosen = await self._exchange_keys(tried, give_up, seconds)
+            chosen = await self._exchange_keys(target, tried, give_up, seconds)
             # The token goes to one address only, so the server never admits us twice.
             chosen.send_join(join, on_control)
             link = chosen.link
@@ -162,15 +223,19 @@ class Caller:
                 raise
             finally:
                 tried.remove(chosen)  # its link stops it
-            self._server_key = chosen.dialer.server_key  # coming back, we trust no other
+            if redirect is not None:
+                return redirect, chosen.dialer.address
+            # Coming back, we go straight there, and trust no other.
+            self._addresses, self._server_key = target.addresses, chosen.dialer.server_key
+            return None
         finally:
             for endpoint in tried:
                 endpoint.stop()
 
     async def _exchange_keys(
-        self, tried: list[ClientEndpoint], give_up: float, seconds: float
+        self, target: _Target, tried: list[ClientEndpoint], give_up: float, seconds: float
     ) -> ClientEndpoint:
-        addresses = list(self._addresses)
+        addresses = list(target.addresses)
         next_attempt = self.host.now()
         while True:
             now = self.host.now()
@@ -180,22 +245,23 @@ class Caller:
                 if endpoint.dialer.link is not None:
                     return endpoint
             while addresses and now >= next_attempt:
-                if (opened := self._open(addresses.pop(0), now)) is not None:
+                if (opened := self._open(addresses.pop(0), target.key, now)) is not None:
                     tried.append(opened)
                     next_attempt = now + STAGGER
             if not tried:
                 raise ConnectError(self._problem, code="unreachable")
-            if now >= give_up:
+            heard = any(endpoint.heard for endpoint in tried)
+            if now >= (deadline := give_up if heard else target.answer_by):
                 raise self._out_of_time([endpoint.dialer for endpoint in tried], seconds)
             for endpoint in tried:
                 endpoint.say_hello(now)
             retries = [endpoint.dialer.retry_at for endpoint in tried]
             await self._progress.wait(
-                min(give_up, next_attempt if addresses else math.inf, *retries)
+                min(deadline, next_attempt if addresses else math.inf, *retries)
             )
 
-    def _open(self, address: Address, now: float) -> ClientEndpoint | None:
-        dialer = Dialer(address, self.host.secret, self.settings, self._server_key, now)
+    def _open(self, address: Address, key: bytes | None, now: float) -> ClientEndpoint | None:
+        dialer = Dialer(address, self.host.secret, self.settings, key, now)
         try:
             if self.join_code is None:
                 socket = self.host.socket_for(address)
@@ -240,9 +306,8 @@ async def calling(
     if not isinstance(port, int) or not 0 < port <= 65535:
         raise UsageError(f"port must be from 1 to 65535, not {port!r}")
     try:
-        addresses = _interleave(await host.resolve(name, port))
-    except OSError as error:
-        cause = ConnectError(f"unknown host ({error.strerror or error})", code="unknown_host")
+        addresses = await _resolve(host, name, port)
+    except ConnectError as cause:
         raise cannot_connect(name, port, cause) from None
     caller = None
     try:
@@ -254,8 +319,20 @@ async def calling(
 
 
 def cannot_connect(name: str, port: int, cause: ConnectError) -> ConnectError:
-    where = f"[{name}]" if ":" in name else name
-    return ConnectError(f"cannot connect to {where}:{port}: {cause}", code=cause.code)
+    return ConnectError(f"cannot connect to {_spelt(name, port)}: {cause}", code=cause.code)
+
+
+def _spelt(name: str, port: int) -> str:
+    return f"[{name}]:{port}" if ":" in name else f"{name}:{port}"
+
+
+async def _resolve(host: Host, name: str, port: int) -> list[Address]:
+    try:
+        return _interleave(await host.resolve(name, port))
+    except OSError as error:
+        raise ConnectError(
+            f"unknown host ({error.strerror or error})", code="unknown_host"
+        ) from None
 
 
 def _interleave(addresses: list[Address]) -> list[Address]:

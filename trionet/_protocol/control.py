@@ -20,6 +20,7 @@ PACKED_INPUTS = "packed_inputs"
 RELAYOUT = "relayout"
 EVENTS, REQUESTS = "events", "requests"
 SIMULATE = "simulate"
+FLEET = "fleet"
 LARGE_VALUES = "large_values"
 CAPABILITIES = [
     RESETS,
@@ -31,6 +32,7 @@ CAPABILITIES = [
     EVENTS,
     REQUESTS,
     LARGE_VALUES,
+    FLEET,
 ]
 
 T = TypeVar("T")
@@ -82,6 +84,18 @@ class JoinExtensions(Record):
     room: RoomRequest | None = None
     resume: ResumeRequest | None = None
     list_rooms: bool = False
+    ticket: Name = ""
+    """From the last redirect."""
+
+
+class Redirect(Record):
+    """The member of a fleet to join instead."""
+
+    host: Annotated[str, Field(max_length=255)] = ""
+    """Empty for the host that said so."""
+    port: Annotated[int, Field(ge=1, le=65535)]
+    key: Annotated[bytes, Field(min_length=32, max_length=32)]
+    ticket: Name
 
 
 class Seat(Record):
@@ -101,6 +115,7 @@ class WelcomeExtensions(Record):
     resume_token: Name | None = None
     resume_seconds: Annotated[float, Field(ge=0)] = 0.0
     rooms: list[RoomFacts] | None = None
+    redirect: Redirect | None = None
 
 
 class Join(NamedTuple):

@@ -11,6 +11,8 @@ BAD_OPTIONS = "the room's options are invalid"
 TOO_MANY_ROOMS = "too many rooms"
 TOO_MANY_GUESSES = "too many wrong codes from this address"
 NO_SEAT = "no seat is held for that resume token"
+DRAINING = "the server is draining, and takes no new rooms"
+NO_DIRECTORY = "the server cannot reach its fleet's directory"
 TOO_OLD = "this client is too old"
 TOO_NEW = "this client is newer than the server"
 NO_SUCH_HOST = "no such host"
@@ -29,6 +31,8 @@ _CODES = {
     CROWDED: "full",
     BUSY: "busy",
     TOO_OFTEN: "busy",
+    NO_DIRECTORY: "busy",
+    DRAINING: "draining",
     NO_SUCH_ROOM: "no_such_room",
     ROOM_LOCKED: "locked",
     BAD_OPTIONS: "bad_options",

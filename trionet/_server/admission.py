@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,9 +13,11 @@ import trio
 from trionet._errors import MalformedError, Refused
 from trionet._io import Address
 from trionet._link.link import Link, ignore
+from trionet._link.meter import site_of
 from trionet._protocol import refusals
 from trionet._protocol.cbor import decode_untrusted
 from trionet._protocol.control import (
+    CAPABILITIES,
     LARGE_VALUES,
     PACKED_INPUTS,
     REQUESTS,
@@ -22,17 +25,23 @@ from trionet._protocol.control import (
     SIMULATE,
     Join,
     JoinExtensions,
+    Redirect,
+    Welcome,
+    WelcomeExtensions,
     parse_join,
 )
 from trionet._schema.agreement import GameDiffers
 from trionet._schema.game import GameSchema
 from trionet._server.context import ServerContext
+from trionet._server.matchmaking import Placement
 from trionet._server.players import Players
+from trionet._server.routing import Router
 from trionet._server.versions import Agreed, Versions
 
 Authenticate = Callable[[bytes], Any]
 """Takes a token and returns an identity, or an awaitable of one. Raises `Refused` to say no."""
 
+LISTED, REDIRECTED = "the rooms were listed", "redirected to another member of the fleet"
 _DROPS = {refusals.FULL: "server_full", refusals.CROWDED: "address_clients"}
 
 
@@ -40,6 +49,7 @@ _DROPS = {refusals.FULL: "server_full", refusals.CROWDED: "address_clients"}
 class _Joining:
     came: float
     authenticating: trio.CancelScope | None = None
+    """Also while a fleet's directory is asked."""
 
 
 class Admission:
@@ -47,11 +57,13 @@ class Admission:
         self,
         context: ServerContext,
         players: Players,
+        router: Router | None,
         authenticate: Authenticate | None,
         timeout: float,
     ) -> None:
         self._context = context
         self._players = players
+        self._router = router
         self._authenticate = authenticate
         self._timeout = timeout
         self._versions = Versions(context.publisher.schema, context.codec, context.limits)
@@ -126,12 +138,20 @@ class Admission:
         except Refused as error:
             self._refuse(link, "version", str(error))
         else:
-            # A resume token stands in for the game's, which may have been good for one use.
-            if self._authenticate is None or (join.extensions and join.extensions.resume):
-                self._seat(link, join, agreed, None)
+            router = (
+                self._router if self._router and self._router.concerns(join.extensions) else None
+            )
+            if router is None and not self._must_authenticate(join):
+                with self._refusing(link):
+                    self._seat(link, join, agreed, None, Placement())
             else:
                 self._joining[link].authenticating = scope = trio.CancelScope()
-                self._context.nursery.start_soon(self._ask, link, join, agreed, scope)
+                self._context.nursery.start_soon(self._ask, link, join, agreed, router, scope)
+
+    def _must_authenticate(self, join: Join) -> bool:
+        """A resume token stands in for the game's, which may have been good for one use."""
+        resumes = join.extensions and join.extensions.resume and not join.extensions.list_rooms
+        return self._authenticate is not None and not resumes
 
     def _agree(self, join: Join) -> Agreed:
         asked: JoinExtensions = join.extensions or JoinExtensions()
@@ -155,38 +175,75 @@ class Admission:
             needs[REQUESTS] = "requests"
         return needs
 
-    async def _ask(self, link: Link, join: Join, agreed: Agreed, scope: trio.CancelScope) -> None:
-        assert self._authenticate is not None
-        with scope:
+    async def _ask(
+        self, link: Link, join: Join, agreed: Agreed, router: Router | None, scope: trio.CancelScope
+    ) -> None:
+        site = site_of(link.path.address)
+        with scope, self._refusing(link):
             await self._context.host.take_turn()
-            try:
-                identity = self._authenticate(join.token)
-                if inspect.isawaitable(identity):
-                    identity = await identity
-                if _means_no(identity):
-                    # Someone who writes `return token == SECRET` must not let everybody in.
-                    raise Refused("the token was not accepted")
-            except Refused as refusal:
-                self._refuse(link, "refused", f"refused: {str(refusal) or 'no reason given'}")
-            except Exception:
-                self._refuse(link, "refused", "refused: the server could not check the token")
-                self._context.failures.report("authenticate")
+            if router is None:
+                self._seat(link, join, agreed, await self._identify(link, join), Placement())
+            elif join.extensions.list_rooms:
+                await self._identify(link, join)
+                if link.open:
+                    self._send_off(link, LISTED, rooms=await router.listing(site))
             else:
-                self._seat(link, join, agreed, identity)
+                async with router.placing(join.extensions, site) as place:
+                    if isinstance(place, Redirect):
+                        self._send_off(link, REDIRECTED, redirect=place)
+                    else:
+                        self._seat(link, join, agreed, await self._identify(link, join), place)
 
-    def _seat(self, link: Link, join: Join, agreed: Agreed, identity: Any) -> None:
+    async def _identify(self, link: Link, join: Join) -> Any:
+        """The client's identity, unless this closes its link."""
+        if self._authenticate is None or not self._must_authenticate(join):
+            return None
+        try:
+            identity = self._authenticate(join.token)
+            if inspect.isawaitable(identity):
+                identity = await identity
+            if _means_no(identity):
+                # Someone who writes `return token == SECRET` must not let everybody in.
+                raise Refused("the token was not accepted")
+        except Refused as refusal:
+            self._refuse(link, "refused", f"refused: {str(refusal) or 'no reason given'}")
+        except Exception:
+            self._refuse(link, "refused", "refused: the server could not check the token")
+            self._context.failures.report("authenticate")
+        else:
+            return identity
+        return None
+
+    def _seat(
+        self, link: Link, join: Join, agreed: Agreed, identity: Any, placement: Placement
+    ) -> None:
         if not link.open:
             return
+        if join.extensions and join.extensions.list_rooms:
+            matchmaker = self._players.matchmaker
+            self._players.charge_listing(site_of(link.path.address), len(matchmaker.rooms))
+            self._send_off(link, LISTED, rooms=matchmaker.listing())
+        else:
+            self._players.admit(link, join.extensions, agreed, identity, placement)
+            del self._joining[link]
+
+    def _send_off(self, link: Link, reason: str, **answer: Any) -> None:
+        """Answer with a welcome that has no seat, and close."""
+        if link.open:
+            extensions = WelcomeExtensions(capabilities=CAPABILITIES, **answer)
+            link.queue_control(Welcome(0, link.mtu.size, extensions).encode())
+            link.close(reason)
+            self._context.sender.soon(link)
+
+    @contextmanager
+    def _refusing(self, link: Link) -> Iterator[None]:
         try:
-            if join.extensions and join.extensions.list_rooms:
-                self._players.list_rooms(link)
-            else:
-                self._players.admit(link, join.extensions, agreed, identity)
-                del self._joining[link]
+            yield
         except Refused as refusal:
             self._refuse(link, _DROPS.get(str(refusal), "no_seat"), str(refusal))
         except Exception:  # such as from the game's validator of a room's options
-            self._refuse(link, "refused", "refused: the server hit an error")
+            if link.open:
+                self._refuse(link, "refused", "refused: the server hit an error")
             self._context.failures.report("a join")
 
     def _refuse(self, link: Link, drop: str, reason: str) -> None:

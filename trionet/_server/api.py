@@ -131,8 +131,21 @@ class Server:
         tasks = self._core.matchmaker.create(type, options, listed)
         with trio.CancelScope(shield=True):  # or nobody would know of the room
             await tasks.wait_until_started()
+            await self._core.tell_fleet()
         room: Room = tasks.public
         return room
+
+    async def drain(self) -> None:
+        """Take no new rooms from now on, and wait until those that are open have ended.
+
+        Players may still join those. The server's own room is not waited for.
+        """
+        await self._core.drain()
+
+    @property
+    def draining(self) -> bool:
+        """Whether `drain` has been called. If so, `create_room` raises `UsageError`."""
+        return self._core.matchmaker.draining
 
 
 class Room:

@@ -6,6 +6,7 @@ server nursery
 ├─ tick driver   begins each tick, and hands it to the rooms' loops
 ├─ collector     encodes each block, and offers every listener its share
 ├─ admission     turns away clients that take too long to join
+├─ membership    in a fleet, talks to the directory
 ├─ a nursery for each room: its loop
 └─ a nursery for each connection: its time-sync task, its listener and the game's handler
 """
@@ -18,6 +19,8 @@ from typing import Any
 
 import trio
 
+from trionet._fleet.fleet import Fleet
+from trionet._fleet.records import Connector
 from trionet._io import Host, Socket
 from trionet._link.counters import Counters
 from trionet._link.limits import Settings
@@ -39,6 +42,7 @@ from trionet._server.matchmaking import Matchmaker
 from trionet._server.players import Players
 from trionet._server.room import RoomTasks
 from trionet._server.room_type import RoomType
+from trionet._server.routing import Router
 from trionet._session.codec import MessageCodec
 
 HURRIED_GRACE = 1.0
@@ -59,6 +63,7 @@ class ServerOptions:
     max_rewind: float
     grace: float
     resume: float
+    fleet: tuple[Fleet, Connector] | None
 
 
 class ServerCore:
@@ -107,7 +112,14 @@ class ServerCore:
         self.players = Players(
             context, self.matchmaker, running, endpoint.counters, endpoint.gate.reset_token
         )
-        self.admission = Admission(context, self.players, options.authenticate, settings.timeout)
+        self.router = None
+        if options.fleet is not None:
+            key = options.key.public
+            self.router = Router(context, self.players, *options.fleet, endpoint.port, key)
+            nursery.start_soon(self.router.membership.run)
+        self.admission = Admission(
+            context, self.players, self.router, options.authenticate, settings.timeout
+        )
         endpoint.admission = self.admission
         for part in (
             endpoint.receiver,
@@ -128,6 +140,21 @@ class ServerCore:
             total.add(connection.session.counters)
         return total
 
+    async def tell_fleet(self) -> None:
+        """Returns once the other members can know what this one does, or there is no directory."""
+        if self.router is not None:
+            await self.router.membership.flush()
+
+    async def drain(self) -> None:
+        self.matchmaker.draining = True
+        await self._host.take_turn()
+        await self.tell_fleet()
+        await self.matchmaker.wait_until_empty()
+
+    async def _leave_fleet(self) -> None:
+        if self.router is not None:
+            await self.router.membership.leave()
+
     async def close(self) -> None:
         """Deliver what was sent, for at most the timeout, and give the game's tasks their grace."""
         self.endpoint.accepting = False
@@ -137,6 +164,7 @@ class ServerCore:
             connection.session.hold = 0.0
             if connection.session.absent:
                 connection.session.abort(SHUTDOWN)
+        await self._leave_fleet()
         await self._wait_for_tasks(self.options.settings.timeout)
         self.abort(SHUTDOWN, graceful=True)
         await self._wait_for_tasks(math.inf)
@@ -148,6 +176,7 @@ class ServerCore:
         else:
             self.abort(SHUTDOWN, graceful=True)
         with trio.CancelScope(shield=True):
+            await self._leave_fleet()
             await self._wait_for_tasks(HURRIED_GRACE)
 
     def abort(self, reason: str, *, graceful: bool) -> None:

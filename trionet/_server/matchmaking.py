@@ -5,13 +5,15 @@ Nothing here waits, so between finding a seat and taking it nobody else can.
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from trionet._errors import Refused, UsageError
+from trionet._link.link import ignore
 from trionet._link.meter import Meter
 from trionet._protocol import refusals
 from trionet._protocol.control import RoomFacts, RoomRequest
@@ -27,6 +29,18 @@ Key = tuple[str, str]
 """A type's name, and options as JSON."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """What the rest of a fleet adds to one client's request."""
+
+    refusal: str | None = None
+    unknown_code: str = f"{refusals.NO_SUCH_ROOM}: none has that code"
+    made_elsewhere: int = 0
+    """Rooms that count towards `Limits.address_rooms`."""
+    promised: bool = False
+    """It was not sent on, and has spent its token here. So it gets a room, even in a drain."""
+
+
 class Matchmaker:
     def __init__(self, context: ServerContext, own: RoomTasks, types: Iterable[RoomType]) -> None:
         self._context = context
@@ -37,10 +51,15 @@ class Matchmaker:
         self.running: dict[RoomTasks, None] = {}
         """Those too whose tasks are still ending."""
         self.changed = context.host.signal()
+        self.on_change: Callable[[RoomTasks], object] = ignore
+        """Called when a room opens, changes or closes."""
+        self.draining = False
+        self.expected = 0
+        """Clients that may yet be `promised` a room."""
         self._closed = False
-        self._listed: dict[RoomTasks, Key] = {}
-        self._vacant: dict[Key, dict[RoomTasks, None]] = {}  # longest vacant first
-        self._makers: dict[RoomTasks, bytes] = {}
+        self.listed: dict[RoomTasks, Key] = {}
+        self.vacant: dict[Key, dict[RoomTasks, None]] = {}  # longest vacant first
+        self.makers: dict[RoomTasks, bytes] = {}
         self._made_by: Counter[bytes] = Counter()
         salt = context.host.secret(16)
         self._wrong_codes = Meter(context.limits.address_wrong_codes, salt, seconds=60)
@@ -48,32 +67,37 @@ class Matchmaker:
             own.on_change = lambda _: None
         self._start(own)
 
-    def find(self, request: RoomRequest | None, site: bytes) -> RoomTasks:
+    def find(self, request: RoomRequest | None, site: bytes, placement: Placement) -> RoomTasks:
         """A room with a seat for a stranger at `site`. Raises `Refused` with the whole reason."""
         if request is None:
             if self.own.handler is None or self.own.close_reason is not None:
                 raise Refused(f"{refusals.NO_SUCH_ROOM}: this server needs a room type or a code")
             return _with_seat(self.own)
         if request.code is not None:
-            return _with_seat(self._by_code(request.code, site))
-        if (type := self.types.get(request.type or "")) is None:
-            raise Refused(f"{refusals.NO_SUCH_ROOM}: this server has no type {request.type!r}")
-        try:
-            options, plain = _checked_options(type, request.options)
-        except ValueError as error:
-            raise Refused(f"{refusals.BAD_OPTIONS}: {error}") from None
-        if not (request.create or request.private) and (
-            vacant := self._vacant.get(_key(type, plain))
-        ):
+            return _with_seat(self._by_code(request.code, site, placement.unknown_code))
+        type, (options, plain), key = self.wanted(request)
+        if not (request.create or request.private) and (vacant := self.vacant.get(key)):
             return next(iter(vacant))
-        if self._made_by[site] >= self._context.limits.address_rooms:
+        if self.draining and not placement.promised:
+            raise Refused(refusals.DRAINING)
+        if self._made_by[site] + placement.made_elsewhere >= self._context.limits.address_rooms:
             raise Refused(f"{refusals.TOO_MANY_ROOMS} were made from this address")
         if len(self.rooms) >= self._context.limits.rooms:
             raise Refused(f"{refusals.TOO_MANY_ROOMS} are open on this server")
         room = self._open(type, options, plain, listed=not request.private)
-        room.linger, self._makers[room] = type.linger, site
+        room.linger, self.makers[room] = type.linger, site
         self._made_by[site] += 1
         return room
+
+    def wanted(self, request: RoomRequest) -> tuple[RoomType, tuple[Any, dict[str, Any]], Key]:
+        """Its type, its checked options, and the key of the rooms that suit. Raises `Refused`."""
+        if (type := self.types.get(request.type or "")) is None:
+            raise Refused(f"{refusals.NO_SUCH_ROOM}: this server has no type {request.type!r}")
+        try:
+            checked = _checked_options(type, request.options)
+        except ValueError as error:
+            raise Refused(f"{refusals.BAD_OPTIONS}: {error}") from None
+        return type, checked, _key(type, checked[1])
 
     def create(
         self, type: RoomType | str, options: Mapping[str, Any] | BaseModel | None, listed: bool
@@ -86,6 +110,10 @@ class Matchmaker:
             raise UsageError(f"{name!r} is not among serve(rooms=...), whose types are: {known}")
         if self._closed:
             raise UsageError("the server has stopped, so it cannot open a room")
+        if self.draining:
+            raise UsageError(
+                "the server is draining, so it cannot open a room: see server.draining"
+            )
         if len(self.rooms) >= (limit := self._context.limits.rooms):
             raise UsageError(f"cannot open another room: Limits.rooms is {limit}")
         try:
@@ -99,19 +127,24 @@ class Matchmaker:
         for room in list(self.running):
             room.close(reason)
 
+    async def wait_until_empty(self) -> None:
+        """Until the tasks of every room but the server's own have ended."""
+        while self.expected or any(room is not self.own for room in self.running):
+            await self.changed.wait()
+
     def listing(self) -> list[RoomFacts]:
         """The oldest listed rooms, those with a seat first."""
-        ranked = sorted(self._listed, key=lambda room: room.full or room.locked)
+        ranked = sorted(self.listed, key=lambda room: room.full or room.locked)
         return [room.facts() for room in islice(ranked, MOST_LISTED)]
 
-    def _by_code(self, code: str, site: bytes) -> RoomTasks:
+    def _by_code(self, code: str, site: bytes, unknown: str) -> RoomTasks:
         now = self._context.host.now()
         # Asked first, or a guesser over the limit could still tell right from wrong.
         if not self._wrong_codes.allow(site, now, charge=False):
             raise Refused(refusals.TOO_MANY_GUESSES)
         if (room := self.rooms.get(read_code(code))) is None:
             self._wrong_codes.allow(site, now)
-            raise Refused(f"{refusals.NO_SUCH_ROOM}: none has that code")
+            raise Refused(unknown)
         return room
 
     def _open(
@@ -124,26 +157,27 @@ class Matchmaker:
         room.options, room.plain_options, room.on_change = options, plain, self._on_change
         self.rooms[code] = room
         if listed:
-            self._listed[room] = _key(type, plain)
+            self.listed[room] = _key(type, plain)
         self._on_change(room)
         self._start(room)
         return room
 
     def _on_change(self, room: RoomTasks) -> None:
+        self.on_change(room)
         closed = room.close_reason is not None
-        if (key := self._listed.get(room)) is not None:
-            vacant = self._vacant.setdefault(key, {})
+        if (key := self.listed.get(room)) is not None:
+            vacant = self.vacant.setdefault(key, {})
             if closed or room.full or room.locked:
                 vacant.pop(room, None)
             else:
                 vacant[room] = None
             if not vacant:
-                del self._vacant[key]
+                del self.vacant[key]
         if closed:
             room.on_change = None
             del self.rooms[room.code]
-            self._listed.pop(room, None)
-            if (site := self._makers.pop(room, None)) is not None:
+            self.listed.pop(room, None)
+            if (site := self.makers.pop(room, None)) is not None:
                 self._made_by[site] -= 1
                 if not self._made_by[site]:
                     del self._made_by[site]

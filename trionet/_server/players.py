@@ -30,7 +30,7 @@ from trionet._protocol.control import (
 from trionet._publish.player import PlayerState
 from trionet._server.connection import ConnectionTasks
 from trionet._server.context import ServerContext
-from trionet._server.matchmaking import Matchmaker
+from trionet._server.matchmaking import Matchmaker, Placement
 from trionet._server.versions import Agreed
 from trionet._session.session import Session
 
@@ -69,6 +69,8 @@ class Players:
         self.admitted: dict[ConnectionTasks, _Entry] = {}
         """Those whose sessions have, present or not."""
         self.changed = context.host.signal()
+        self.token_prefix = ""
+        """In a fleet, it tells the other members whose a resume token is."""
         self._context = context
         self._counters = counters
         self._reset_token = reset_token
@@ -88,36 +90,43 @@ class Players:
         return True
 
     def admit(
-        self, link: Link, asked: JoinExtensions | None, agreed: Agreed, identity: Any
+        self,
+        link: Link,
+        asked: JoinExtensions | None,
+        agreed: Agreed,
+        identity: Any,
+        placement: Placement,
     ) -> None:
         """Seat a client and welcome it, or raise `Refused` with the whole reason."""
+        if placement.refusal is not None:
+            raise Refused(placement.refusal)
         for former in self._links_at(link.path.address):
             self._cut_off(former, REPLACED)
         if asked is not None and asked.resume is not None:
             connection = self._resume(link, asked.resume, agreed)
         else:
-            connection = self._seat(link, asked, agreed, identity)
+            connection = self._seat(link, asked, agreed, identity, placement)
         self._by_link[link] = connection
         self._welcome(connection, link, asked, agreed.terms)
 
-    def list_rooms(self, link: Link) -> None:
-        now, site = self._context.host.now(), site_of(link.path.address)
-        if len(self.matchmaker.rooms) > FEW_ROOMS and not self._listings.allow(site, now):
+    def charge_listing(self, site: bytes, rooms: int) -> None:
+        if rooms > FEW_ROOMS and not self._listings.allow(site, self._context.host.now()):
             raise Refused(f"{refusals.TOO_OFTEN}: ask for the list of rooms less often")
-        extensions = WelcomeExtensions(capabilities=CAPABILITIES, rooms=self.matchmaker.listing())
-        link.queue_control(Welcome(0, link.mtu.size, extensions).encode())
-        link.close("the rooms were listed")
-        self._context.sender.soon(link)
 
     def _seat(
-        self, link: Link, asked: JoinExtensions | None, agreed: Agreed, identity: Any
+        self,
+        link: Link,
+        asked: JoinExtensions | None,
+        agreed: Agreed,
+        identity: Any,
+        placement: Placement,
     ) -> ConnectionTasks:
         context, site = self._context, site_of(link.path.address)
         if self.is_full(link.path.address):
             raise Refused(refusals.FULL)
         if self._by_site[site] >= context.limits.address_clients:
             raise Refused(refusals.CROWDED)
-        room = self.matchmaker.find(asked.room if asked else None, site)
+        room = self.matchmaker.find(asked.room if asked else None, site, placement)
         session = Session(agreed.codec, context.limits, context.host.now, link, context.sender)
         self._serial += 1
         connection = ConnectionTasks(context, session, self._serial, identity, room, agreed)
@@ -179,7 +188,7 @@ class Players:
         context.sender.soon(link)
 
     def _new_token(self, connection: ConnectionTasks) -> str:
-        token = base64.urlsafe_b64encode(self._context.host.secret(24)).decode()
+        token = self.token_prefix + base64.urlsafe_b64encode(self._context.host.secret(24)).decode()
         self.admitted[connection].tokens.append(token)
         self._by_token[token] = connection
         connection.control.on_welcomed = partial(self._keep_token, connection, token)

@@ -9,6 +9,7 @@ from typing import Any
 import trio
 
 from trionet._errors import UsageError
+from trionet._fleet.fleet import Fleet, connector
 from trionet._io import Via, host_of
 from trionet._link.keys import KeySource, load_key
 from trionet._link.limits import Limits, Settings
@@ -51,6 +52,7 @@ async def serve(
     rooms: Iterable[RoomType] = (),
     resume: float = 0,
     relay: str | None = None,
+    fleet: Fleet | None = None,
 ) -> AsyncIterator[Server]:
     """Run a server for the length of the block, calling `await handler(conn)` for each player.
 
@@ -70,6 +72,7 @@ async def serve(
     - `rooms`: the types of room that players may ask for. With them, `handler` may be None.
     - `resume`: seconds for which the seat of a player whose link is lost is held.
     - `relay`: the `"host:port"` of a relay, where players can then join with `server.join_code`.
+    - `fleet`: share rooms with other servers, so that a client may dial any of them.
     """
     room_types = _checked_rooms(rooms)
     if not isinstance(game, Game) or (handler is None and not room_types):
@@ -90,6 +93,12 @@ async def serve(
         raise UsageError(f"port must be from 0 to 65535, not {port!r}")
     if authenticate is not None and not callable(authenticate):
         raise UsageError(f"authenticate must be a function, not {type(authenticate).__name__}")
+    if not isinstance(fleet, Fleet | None):
+        raise UsageError(f"fleet takes a trionet.Fleet(url), not a {type(fleet).__name__}")
+    if fleet is not None and relay is not None:
+        raise UsageError(
+            "pass either fleet or relay: clients must reach a fleet's members directly"
+        )
     machine = host_of(via)
     options = ServerOptions(
         schema=schema_of(game),
@@ -102,6 +111,7 @@ async def serve(
         max_rewind=max_rewind,
         grace=grace,
         resume=resume,
+        fleet=(fleet, connector(fleet, simulated=machine.simulated)) if fleet else None,
     )
     if relay is None:
         socket = await open_socket(machine, host, port)
@@ -120,6 +130,8 @@ async def serve(
                 server.join_code = socket.join_code
                 nursery.start_soon(socket.run)
             try:
+                if core.router is not None:
+                    await core.router.join()
                 yield server
                 await core.close()
             except (Exception, KeyboardInterrupt, SystemExit, trio.Cancelled) as error:
