@@ -1,9 +1,9 @@
 """The directory on Valkey or Redis: one script, `directory.lua`, called through coredis."""
 
 import contextlib
-import re
 from collections.abc import AsyncIterator
 from importlib import resources
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import coredis
 from coredis.retry import NoRetryPolicy
@@ -28,7 +28,11 @@ async def connected(url: str) -> AsyncIterator[Exchange]:
         reply: bytes = await script(args=[text, MEMBER_LIFE, RESERVATION_LIFE, int(GUESS_PERIOD)])
         return Reply.model_validate_json(reply)
 
-    url = re.sub("^valkey", "redis", url, flags=re.IGNORECASE)
+    parts = urlsplit(url)
+    # Unless told to, coredis accepts a certificate that was made out to any host.
+    query = urlencode({"ssl_check_hostname": "true"} | dict(parse_qsl(parts.query)))
+    scheme = parts.scheme.replace("valkey", "redis")
+    url = parts._replace(scheme=scheme, query=query if scheme == "rediss" else parts.query).geturl()
     try:
         client = coredis.Redis.from_url(url, retry_policy=NoRetryPolicy(), decode_components=True)
         async with client:

@@ -51,6 +51,8 @@ async def pair_up(server: trionet.Server) -> None:
     while True:
         await server.clock.sleep(REST)
         while len(waiting := [conn for conn in server.connections if conn.online]) >= 2:
+            if server.draining:
+                break
             room = await server.create_room(RACE, listed=False)
             for conn in waiting[:2]:
                 conn.move(room)
