@@ -16,6 +16,7 @@ import pytest
 from room_game import GAME, Say, drive
 
 import trionet
+from trionet._bench.relay import forwarding
 
 CLONE_NEWNET = 0x40000000
 ROUTER = """
@@ -135,6 +136,11 @@ def test_a_guest_joins_by_code_on_loopback(here):
     ):
         assert echo(guest) == echo(own) == "lobby:hi"
         assert becomes_direct(relay)
+
+
+def test_the_benchmark_forwards_what_it_sends():
+    figures = forwarding(0.05)
+    assert figures.delivered > 0.2 and figures.per_cpu_second > 0
 
 
 def test_the_demo_hosts_and_joins_through_the_relay_command():

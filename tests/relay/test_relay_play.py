@@ -12,6 +12,7 @@ from trionet._runtime.nursery import background
 from trionet.sim import Link, open_network
 from trionet.sim._host import kill
 
+SLOW = trionet.Game(messages=[Say], tick_rate=1, send_rate=1)
 KINDS = [None, "full-cone", "port-restricted", "symmetric"]
 NO_WAY_THROUGH = [{"symmetric"}, {"symmetric", "port-restricted"}]
 
@@ -86,15 +87,15 @@ async def test_a_large_message_crosses_the_relay(autojump_clock):
 
 
 async def test_a_host_with_no_guests_outlasts_its_nats_memory(autojump_clock):
-    async with home(game=trionet.Game(messages=[Say], tick_rate=1, send_rate=1), handler=wait) as s:
+    async with home(game=SLOW, handler=parrot) as s:
         await s.sleep(100)
         await s.join()
         assert len(s.server.connections) == 1
 
 
-async def wait(conn):
-    async for _ in conn:
-        pass
+async def parrot(conn):
+    async for message in conn:
+        await conn.send(message)
 
 
 @pytest.mark.parametrize("nat", ["full-cone", "symmetric"])
@@ -132,14 +133,14 @@ async def test_a_guest_who_comes_just_after_a_restart_waits_for_the_host_to_be_b
 
 
 async def test_direct_play_needs_no_relay(caplog, autojump_clock):
-    async with home("port-restricted") as s:
+    async with home("port-restricted", game=SLOW, handler=parrot) as s:
         client = await s.join(s.host(nat="port-restricted"))
         await s.relay.stop()
         await s.sleep(27)
-        assert await echo(client) == "lobby:hi"
+        assert await echo(client) == "hi"
         assert "nobody can join through the relay" in caplog.text
         await s.relay.start()
-        assert await echo(await s.join()) == "lobby:hi"
+        assert await echo(await s.join()) == "hi"
 
 
 async def test_rooms_through_a_relay(autojump_clock):
@@ -152,6 +153,7 @@ async def test_rooms_through_a_relay(autojump_clock):
         assert (second.room.code, await echo(second)) == (listed.code, "duel:hi")
         assert not any(listed.code.encode() in fate.data for fate in s.fates)
         assert (await s.refusal(code=f"{code}-00000000")).code == "no_such_room"
+        assert (await s.refusal(code=code[:-1], room="duel")).code == "no_such_host"
         s.conn_of(second).move(s.server.room)
         await s.until(lambda: second.room.code == "")
         assert await echo(second) == "lobby:hi"

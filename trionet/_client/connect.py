@@ -79,7 +79,7 @@ async def connect(
         raise UsageError("connect takes a trionet.Game, and a trionet.Timing as its timing")
     ClientPacer(timing, game.tick_rate)  # refuses periods that do not suit the game, before joining
     settings = Settings(timeout=timeout, mtu=mtu, limits=limits)
-    join_code, code = split_code(code)
+    join_code, code = split_code(code, has_type=room is not None)
     asked: dict[str, Any] = {"room": _room_request(room, options, create, private, code)}
     if resume_token is not None:
         asked = {"resume": ResumeRequest(token=_word("resume_token", resume_token), restarted=True)}

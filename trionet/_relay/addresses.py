@@ -39,7 +39,7 @@ def is_ip(host: str) -> bool:
         ipaddress.ip_address(host)
     except ValueError:
         return False
-    return True
+    return "%" not in host  # a scope may be any text
 
 
 def is_loopback(address: Address) -> bool:
@@ -48,13 +48,20 @@ def is_loopback(address: Address) -> bool:
 
 
 def may_probe(host: str, relay: Address) -> bool:
-    """Whether to try an IP address that a relay names. One far away may not point us at home."""
-    target, source = (ipaddress.ip_address(undressed(a)[0]) for a in ((host, 0), relay))
+    """Whether to try an address that a relay names. One far away may not point us at home."""
+    if not is_ip(host):
+        return False
+    target, source = _ip(host), _ip(relay[0])
     if target.is_multicast or target.is_unspecified or target.is_link_local:
         return False
     if target.is_loopback:
         return source.is_loopback
     return target.is_global or not (source.is_global or target.is_reserved)
+
+
+def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    address = ipaddress.ip_address(host)
+    return getattr(address, "ipv4_mapped", None) or address
 
 
 class Cookies:

@@ -46,7 +46,7 @@ class Outlet:
 
     def target(self, host: str, port: int, now: float) -> Address | None:
         """Where to probe for a peer that the relay names, if anywhere."""
-        if not (self._simulated or (is_ip(host) and may_probe(host, self.relay))):
+        if not (self._simulated or may_probe(host, self.relay)):
             return None
         if not self._punches.allow(b"", now):
             return None

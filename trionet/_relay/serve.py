@@ -15,6 +15,8 @@ from trionet._runtime.nursery import background
 from trionet._runtime.receiver import Receiver
 
 SWEEP_EVERY = 1.0
+REST = 0.001
+"""The longest that a busy relay leaves a datagram unread, so as to wake once for many."""
 
 
 class Relay:
@@ -59,7 +61,9 @@ async def serve_relay(
                 await machine.sleep_until(machine.now() + SWEEP_EVERY)
                 board.expire(machine.now())
 
+        receiver = Receiver(machine, socket, counters, Failures(machine), on_batch)
+        receiver.rest = REST
         async with background() as nursery:
-            nursery.start_soon(Receiver(machine, socket, counters, Failures(machine), on_batch).run)
+            nursery.start_soon(receiver.run)
             nursery.start_soon(sweep)
             yield Relay(socket.port, board)

@@ -238,7 +238,7 @@ class Switchboard:
         if is_guess and not self._wrong_codes.allow(site, now, charge=False):
             return self._refuse(call, "wrong_codes", refusals.TOO_MANY_GUESSES)
         host = self._hosts.get(call.code)
-        if host is None or host.left or (circuit is not None and circuit.host is not host):
+        if host is None or host.left:
             if is_guess:
                 self._note_miss(site, call.code, now)
             reason = f"{refusals.NO_SUCH_HOST}: none at this relay has that join code"
