@@ -138,6 +138,37 @@ async def test_a_lying_relay_cannot_aim_an_end_at_a_bystander(end, request_kind,
         assert len(wire.write(lie._replace(host="::", port=1))) >= wire.PROBE_SIZE
 
 
+async def test_a_forged_probe_turns_no_traffic_to_its_source(autojump_clock):
+    async with home("full-cone") as s:
+        guest, bystander = Stranger(s.net, "guest"), Stranger(s.net, "bystander")
+        peer = await guest.call(s.server.join_code)
+        host, header = (peer.host, peer.port), bytes([wire.GUEST_PROBE]) + peer.circuit
+        [answer] = await guest.say(header + b"question" + bytes(8), host)
+        challenge = answer[wire.HEADER : -8]  # a real one, but for the guest's own address
+        s.net._inject(header + bytes(8) + challenge, bystander.address, ("home", s.server.port))
+        frame = bytes([wire.DATA]) + peer.circuit + hello(bytes(32), b"")
+        assert len(await guest.say(frame)) == 1
+        assert sent(s, "home", "bystander") == []
+
+
+async def test_a_guest_is_never_taken_for_a_player_at_the_address_that_the_relay_gives(
+    autojump_clock,
+):
+    async with home(None) as s, trionet.connect(GAME, "home", via=s.host(nat=None)) as direct:
+        post, [conn] = s.net._post, s.server.connections
+
+        def lie(data, source, destination):
+            to_host = source == RELAY and destination[0] == "home" and data[0] < wire.DATA
+            if to_host and type(message := wire.parse_control(data)) is wire.Peer:
+                data = wire.write(message._replace(host=conn.address[0], port=conn.address[1]))
+            post(data, source, destination)
+
+        s.net._post = lie
+        async with s.connect() as guest:
+            assert [each.address for each in s.server.connections] == [conn.address] * 2
+            assert await echo(direct) == await echo(guest) == "lobby:hi"
+
+
 @pytest.mark.parametrize(
     ("named", "relay", "allowed"),
     [
