@@ -8,6 +8,7 @@ SERVER = """
 async def player(conn):
     sword = Item(rare=True, name="sword")
     car = conn.spawn(Car(title="ace", name="me", cargo=(sword,), nitro=9, fuel=50, laps=4))
+    car.paint = dict.fromkeys(range(2000), "red")  # far more than a released client can take
     conn.follow(car)
     conn.spawn(Crate(parent=(drone := conn.spawn(Drone()))))
     crate = conn.spawn(Crate(code=7, item=sword))

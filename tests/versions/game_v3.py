@@ -28,6 +28,7 @@ class Car(trionet.Entity2D):
     speed: float = 0.0
     title: Annotated[str, Since(3)] = "rookie"
     name: str = ""
+    paint: Annotated[dict[int, str], Since(2)] = {}
     cargo: tuple[Item, ...] = ()
     nitro: Annotated[float, OwnerOnly(), Since(2)] = 0.0
     fuel: Annotated[float, OwnerOnly()] = 0.0

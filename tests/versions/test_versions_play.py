@@ -210,6 +210,7 @@ async def test_a_restarted_process_comes_back_with_another_version(autojump_cloc
         for message in (v3.Emote(face="a"), v3.Say(text="1"), v3.Say(text="2")):
             conn.send_nowait(message)
         conn.send_nowait(v3.Cursor(data=bytes(3000)))
+        conn.entity.cargo, conn.entity.paint = (SWORD,) * 900, dict.fromkeys(range(900), "red")
         s.nursery.start_soon(send_blobs)
         await s.sleep(0.5)
         async with playing(s, second.GAME, resume_token=token) as client:
@@ -220,6 +221,10 @@ async def test_a_restarted_process_comes_back_with_another_version(autojump_cloc
             assert (drone.id in client.latest()) == (second is v3)
             assert client.latest()[client.self_id].fuel == pytest.approx(50, abs=0.5)
             assert conn.entity.position[0] > 0
+            await s.sleep(1)
+            car = client.latest()[client.self_id]
+            assert car.cargo == ((SWORD if second is v3 else OLD_SWORD),) * 900
+            assert len(vars(car).get("paint", ())) == 900 * (second is v3)
             heard = client.heard
             said = [m.text for m in heard if type(m) is second.Say]
             assert said == ["1", "2", repr(v3.Say(text="back"))]
