@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from random import Random
@@ -196,6 +197,43 @@ def test_hostile_content_with_good_checksums_raises_nothing_else(tmp_path):
     (tmp_path / "bad").write_bytes(file_of([records[0], (records[1][0], bytes(65 << 20))]))
     with pytest.raises(UsageError, match="over 64 MiB"):
         watch(tmp_path / "bad")
+
+
+class Chest(trionet.Entity2D):
+    slots: dict[int, replay_game.Item | int] = {}
+    keys: set[str] = set()
+    tiles: bytes = b""
+    lid: int | str | list[float] | None = None
+
+
+async def test_a_change_to_a_large_value_costs_about_what_changed(autojump_clock, tmp_path):
+    game, random, path, truth = trionet.Game(entities=[Chest]), Random(1), tmp_path / "m", []
+    async with stage(game=game) as s:
+        slots = {n: random.getrandbits(30) for n in range(1000)}
+        chest = s.server.world.spawn(Chest(slots=slots, tiles=random.randbytes(100_000)))
+        with s.server.world.record(path):
+            async for tick in s.server.ticks():
+                item, at = replay_game.Item(name="nut", counts=[tick.number]), 997 * len(truth)
+                chest.slots |= {random.randrange(1100): item}
+                chest.keys ^= {random.choice("abcdef")}
+                chest.tiles = chest.tiles[:at] + b"new" + chest.tiles[at + 1 :]
+                chest.lid = random.choice([None, 1, "1", [0.5, tick.time]])
+                truth.append((tick.time, dict(vars(chest))))
+                if len(truth) == 60:
+                    break
+    assert 105_000 < path.stat().st_size < 108_000 + 60 * 100
+    with open_replay(game, path) as replay:
+        for time, fields in random.sample(truth, 15):
+            assert vars(replay.view(time)[chest.id]) == fields
+    records = list(records_of(path.read_bytes()))
+    start, content = records[2]
+    for _ in range(40):
+        ticks, changes, *rest = cbor2.loads(content)
+        change = random.choice(changes)
+        change[3] = cbor2.dumps(mutated(cbor2.loads(change[3]), random))
+        path.write_bytes(file_of([*records[:2], (start, cbor2.dumps([ticks, changes, *rest]))]))
+        with suppress(UsageError), open_replay(game, path) as replay:
+            Chest.model_validate(vars(replay.view(replay.end)[chest.id]))
 
 
 def test_a_game_may_gain_fields_and_any_other_change_is_named():
