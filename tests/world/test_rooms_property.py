@@ -41,7 +41,7 @@ class RoomChaos(Chaos):
     """One room's. Every secret names the player that it is for, so a wire can be searched."""
 
     def __init__(self, seed, room, happened, saves):
-        rate = [60, 20, 30][seed % 3]
+        rate = [30, 20, 20, 60][seed % 4]
         super().__init__(seed, input=Keys, step=step, messages=[Count], tick_rate=rate)
         self.random = random.Random(f"{seed} {room}")
         self.happened, self.saves, self.reborn = happened, saves, {}

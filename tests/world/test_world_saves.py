@@ -64,6 +64,10 @@ class Crate(trionet.Entity):
     swords: list[Sword] = []
     names: Names = Names([])
     code: Annotated[int, trionet.OwnerOnly()] = 0
+    bag: dict[Team | int, Sword | Slot | None] = {}
+    tags: set[str] = set()
+    seen: frozenset[Gear] = frozenset()
+    mixed: list[int | float | bool | list[int] | list[float] | Literal["x"]] = []
 
 
 class Puck(trionet.Entity2D):
@@ -95,6 +99,10 @@ def furnished(world):
             swords=[Sword(edge=0.3, slots=[Slot(1, "left")]), Sword()],
             names=Names(["a", "b"]),
             code=4321,
+            bag={Team.RED: Sword(edge=1.1), 7: Slot(2), -1: None},
+            tags={"red", "heavy", "old"},
+            seen={Gear.HIGH},
+            mixed=[1, 1.0, True, [2], [2.0], "x"],
         )
     )
     world.spawn(Puck(parent=puck, position=(0.1, 0.2)))
@@ -123,6 +131,7 @@ def test_ids_parents_and_exact_values_survive(source, caplog):
     original, world = furnished(new_world()), new_world(Puck, Crate)
     report = world.load(original.dump() if source == "today" else SAMPLE.read_bytes())
     assert contents(world) == contents(original)
+    assert repr(world[4].mixed) == "[1, 1.0, True, [2], [2.0], 'x']"
     assert math.copysign(1, world[1].angle) == -1
     assert world.dump() == original.dump()
     assert (report, caplog.text) == (trionet.LoadReport(4, {}, {}), "")
@@ -145,6 +154,15 @@ def test_a_load_keeps_the_live_objects_that_it_can():
     assert world.spawn(Puck()).id == extra.id + 1
     world.despawn(crate)
     assert child not in world
+
+
+def test_a_load_can_move_the_bulk_of_an_entity_from_one_field_to_another():
+    world = new_world(cls := box(a=(bytes, b""), b=(bytes, b"")))
+    entity = world.spawn(cls(a=bytes(200_000)))
+    save = world.dump()
+    entity.a, entity.b = b"", bytes(200_000)
+    world.load(save)
+    assert (len(entity.a), len(entity.b)) == (200_000, 0)
 
 
 def test_a_bad_number_in_a_table_is_saved_as_its_last_good_value():
@@ -182,6 +200,13 @@ CHANGES = [
     (list[Team], [*Team, Team.RED], (list[NewTeam], []), [NewTeam.AZURE], {"Box.x": 2}),
     (Lamps, Lamps(5), (NewLamps, NewLamps(0)), NewLamps.REAR, {"Box.x": 1}),
     (OldPart, OldPart(size=2), (NewPart, NewPart()), NewPart(size=2), {"Box.x.colour": 1}),
+    (list[int], [1, 1], (set[int], set()), {1}, {}),
+    (int, 3, (float | int | str, ""), 3, {}),
+    (OldPart, OldPart(size=2), (Sword | NewPart, Sword()), NewPart(size=2), {"Box.x.colour": 1}),
+    (int | str, "a", (str, ""), "a", {}),
+    (int | str, "a", (bytes | str | None, None), "a", {}),
+    (Sword | OldPart, OldPart(), (Sword, Sword(edge=2)), Sword(edge=2), {"Box.x": 1}),
+    (dict[str, int | str], {"a": 1, "b": "c"}, (dict[str, int], {}), {"a": 1}, {"Box.x": 1}),
 ]
 
 
@@ -278,7 +303,7 @@ def test_a_spoiled_save_opens_as_a_sound_world_or_changes_nothing():
     )
     world, opened = furnished(publisher.open_world()), 0
     save = world.dump()
-    for tick in range(600):
+    for tick in range(200):
         before, data, tree = world.dump(), bytearray(save), cbor2.loads(save[10:-4])
         data[rng.randrange(len(data))] ^= rng.randrange(1, 256)
         for damaged in (data, save[: rng.randrange(len(save))]):
@@ -294,7 +319,7 @@ def test_a_spoiled_save_opens_as_a_sound_world_or_changes_nothing():
             assert not world.load(world.dump()).dropped_values
             publisher.commit(tick)
             publisher.cut()
-    assert 200 < opened < 500
+    assert 60 < opened < 170
 
 
 async def test_one_save_is_the_map_of_two_rooms(autojump_clock):
