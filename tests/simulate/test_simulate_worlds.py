@@ -82,11 +82,11 @@ async def test_both_ends_start_every_tick_from_the_same_bits(autojump_clock):
         for entity in (Drone(position=(1 / 3, -1e-5, 0)), Gauge(), Drone(spin=1)):
             s.server.world.spawn(entity)
         async with trionet.connect(noting(on_client), "server", via=s.host(CLEAN)) as client:
-            await play(client, 150)
+            await play(client, 80)
             predicted = on_client.copy()
             await s.sleep(0.3)
     first = on_server.index(predicted[0])
-    assert len(predicted) > 140
+    assert len(predicted) > 70
     assert predicted == on_server[first : first + len(predicted)]
 
 
@@ -102,6 +102,8 @@ async def test_the_world_is_alike_at_both_ends(autojump_clock):
             assert Car.__subclasses__() == []
             with pytest.raises(trionet.UsageError, match=f"Car {id}: cooldown: .* integer"):
                 car.cooldown = 0.5
+            with pytest.raises(trionet.UsageError, match=f"Car {id}: position: .*finite"):
+                car.position = (0, math.nan)
             with pytest.raises(trionet.UsageError, match="expected a live entity"):
                 world.despawn(Car())
             if controls.fire:

@@ -144,6 +144,11 @@ class ClientInputs:
             self._unmatched, self._matched = None, tick
             self.predictor.confirm(tick, state, values)
 
+    @property
+    def rolls_back(self) -> bool:
+        """Whether `overlay` will draw every entity of a predicted type."""
+        return self.predict and self.rollback is not None and self.rollback.running
+
     def overlay(self, entities: dict[int, Any], share: float, now: float) -> None:
         """Put the predicted entities in the place of the interpolated ones."""
         if self.predict and self.rollback is not None:

@@ -18,6 +18,7 @@ FIRST_GUESS = 2**48
 """An entity that the server has yet to confirm has an id from here on, so it sorts last."""
 
 _SPAWNS_PER_TICK = 2**16
+_new = tuple.__new__  # a named tuple's own constructor is Python code
 
 
 class Birth(NamedTuple):
@@ -144,7 +145,7 @@ def run_tick(
         body, values, kind = bodies[id], entity.__dict__, types[type(entity)]
         if values != body.values or kind.has_rotation:
             kind.round(values, body.values)
-            body = Body(values.copy(), body.teleports, body.layout, body.birth)
+            body = _new(Body, (values.copy(), *body[1:]))
         else:
             values.update(body.values)  # -0.0 is equal to 0.0, but the server's loses its sign
         after[id] = body

@@ -70,6 +70,10 @@ class Rollback:
         self._loading: set[int] = set()  # those that had a placeholder for a large value in it
         self._blends: dict[int, Blend] = {}
 
+    @property
+    def running(self) -> bool:
+        return bool(self._ticks)
+
     def hear_untrusted(self, relayed: Sequence[Steered]) -> None:
         """Raises only `MalformedError`."""
         if relayed != self._relayed:

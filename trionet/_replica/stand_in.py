@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
 
+from pydantic_core import SchemaValidator
+
 from trionet._errors import UsageError
 from trionet._schema.entity import assembler
 from trionet._schema.schema import Schema, first_problem
@@ -27,8 +29,11 @@ class StandInType:
         boxed = {boxed.name for boxed in schema.boxed}
         checks: dict[str, Callable[[Any], Any]] = {}
         for name, adapter in schema.adapters.items():
-            validate = adapter.validator.validate_python
-            checks[name] = _frozen(validate) if name in boxed else validate
+            if name in boxed:
+                checks[name] = _frozen(adapter.validator.validate_python)
+            else:
+                finite = SchemaValidator(adapter.core_schema, {"allow_inf_nan": False})
+                checks[name] = finite.validate_python
 
         def set_attribute(self: Any, name: str, value: Any) -> None:
             try:

@@ -118,6 +118,7 @@ class ClientState:
     def view(self, local: float, now: float) -> Entities:
         """What to draw: entities at render time, and those that are predicted ahead of it."""
         tick = self.render.time(now) * self._rate
+        self._view.leaves_predicted = self._inputs is not None and self._inputs.rolls_back
         entities = self._view.at(tick)
         self.events.note_view(local, tick)
         if self._inputs:

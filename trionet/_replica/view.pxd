@@ -10,6 +10,7 @@ cdef class View:
     cdef Replica _replica
     cdef double _reach, _blend_ticks, _drawn
     cdef dict _guesses, _blends
+    cdef public bint leaves_predicted
 
     @cython.locals(
         track=Track, layout=Layout, table=Rows, ahead=Rows, boxes=tuple, later=tuple,

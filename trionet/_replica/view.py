@@ -20,6 +20,8 @@ class View:
         self._replica = replica
         self._reach = max_extrapolation * tick_rate
         self._blend_ticks = BLEND_SECONDS * tick_rate
+        self.leaves_predicted = False
+        """Whether the caller draws the entities of predicted types, which `at` gives as None."""
         self.reset()
 
     def reset(self) -> None:
@@ -49,6 +51,9 @@ class View:
             if boxes[PARENT] is not None:
                 parents[key] = boxes[PARENT]
             layout, table, row = track.layout, track.tables[index], track.rows[index]
+            if self.leaves_predicted and layout.schema.predicted:
+                drawn[key] = None  # it still counts as a parent
+                continue
             fading, values = track in guesses or track in blends, None
             if (
                 index + 1 < len(track.ticks)

@@ -20,6 +20,9 @@ from trionet._world.store import Store
 
 Rounder = Callable[[Any], Any]
 
+_NO_FRACTION = 1.5 * 2**52
+"""Floats this large are whole. Adding it and taking it away rounds as `round` does, but faster."""
+
 
 def rounders_of(schema: Schema) -> dict[str, Rounder]:
     """By field, for those that the wire rounds. A rotation is left to `rounded_rotation`."""
@@ -78,7 +81,7 @@ def _round_columns(store: Store) -> None:
 
 
 def _float_rounder(numeric: Numeric) -> Rounder:
-    scale = numeric.scale
+    scale, big = numeric.scale, _NO_FRACTION
     if numeric.step_range:
         low, high = numeric.step_range
 
@@ -87,10 +90,10 @@ def _float_rounder(numeric: Numeric) -> Rounder:
 
         return (lambda value: tuple(map(bounded, value))) if numeric.shape else bounded
     if numeric.shape == (2,):
-        return lambda xy: (round(xy[0] * scale) / scale, round(xy[1] * scale) / scale)
+        return lambda v: ((v[0] * scale + big - big) / scale, (v[1] * scale + big - big) / scale)
     if numeric.shape:
-        return lambda value: tuple([round(x * scale) / scale for x in value])
-    return lambda x: round(x * scale) / scale
+        return lambda value: tuple([(x * scale + big - big) / scale for x in value])
+    return lambda x: (x * scale + big - big) / scale
 
 
 @lru_cache(maxsize=256)
