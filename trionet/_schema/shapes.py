@@ -229,8 +229,11 @@ def _set(item: Shape, kind: Any) -> Shape:
 
 
 def _dict(key: Shape, item: Shape) -> Shape:
-    pairs = _sequence(_record([key, item], tuple), dict)
-    return pairs._replace(pack=lambda value: pairs.pack(list(_expect(value, dict).items())))
+    def pack(value: Any) -> Any:
+        keys = map(key.pack, _expect(value, dict))
+        return list(zip(keys, map(item.pack, value.values()), strict=True))
+
+    return _sequence(_record([key, item], tuple), dict)._replace(pack=pack)
 
 
 def _model(node: Type, fields: list[Shape], *, validate: bool) -> Shape:
