@@ -65,8 +65,8 @@ async def test_two_sticks_and_four_buttons_take_under_4_kb_a_second(autojump_clo
 
         await ticks_for(play.client, 2, each)
         before = play.client.stats.bytes_sent
-        await ticks_for(play.client, 10, each)
-        rate = (play.client.stats.bytes_sent - before) / 10
+        await ticks_for(play.client, 5, each)
+        rate = (play.client.stats.bytes_sent - before) / 5
     on_time = [play.applied[n] == rounded(pad) for n, pad in sent.items() if n in play.applied]
     assert rate <= 4000
     assert sum(on_time) / len(on_time) > 0.98

@@ -1,5 +1,11 @@
 """Entities beyond what the release allows: by their types, or by growing past its 4 KiB."""
 
+import runpy
+
+import pytest
+
+import trionet
+
 GAME = """
 import trio
 import trionet
@@ -35,4 +41,9 @@ def test_large_values_and_the_release(release, today, tmp_path):
     with today.serve(sets) as server:
         assert "dicts, sets, unions" in release.join(lists, server.port)["refused"]
     with release.serve(lists) as server:
-        assert "differs from the server's in entities" in today.join(sets, server.port)["refused"]
+        game = runpy.run_path(sets)["GAME"]
+        with (
+            pytest.raises(trionet.ConnectError, match="differs from the server's in entities"),
+            trionet.connect_blocking(game, "127.0.0.1", server.port),
+        ):
+            pass

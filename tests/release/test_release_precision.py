@@ -1,6 +1,10 @@
 """`Precision` in an input, which the release refuses on a field and ignores further in."""
 
+import runpy
+
 import pytest
+
+import trionet
 
 GAME = """
 from typing import Annotated
@@ -44,7 +48,12 @@ def test_a_released_server(release, today, games):
     nested, own = games
     with release.serve(nested) as server:
         assert today.join(nested, server.port) == {"played": 0.25}
-        assert "differs from the server's in input" in today.join(own, server.port)["refused"]
+        game = runpy.run_path(own)["GAME"]
+        with (
+            pytest.raises(trionet.ConnectError, match="differs from the server's in input"),
+            trionet.connect_blocking(game, "127.0.0.1", server.port),
+        ):
+            pass
 
 
 def test_a_released_client(release, today, games):

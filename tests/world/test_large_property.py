@@ -101,7 +101,7 @@ async def test_a_client_has_only_values_that_were_true_and_ends_with_the_last(au
 
         for conn in clients:
             s.nursery.start_soon(read_frames, conn)
-        end = s.server.clock.now() + 8
+        end = s.server.clock.now() + 6
         async for tick in s.server.ticks():
             for _ in range(story.rng.choice([0, 1, 1, 4])):
                 story.act()

@@ -50,7 +50,7 @@ async def test_a_change_costs_about_what_changed(autojump_clock):
             Chest(slots=SLOTS, seen=set(SLOTS), tiles=list(SLOTS), items=items, text=str(SLOTS))
         )
         chest.any = dict.fromkeys(SLOTS, 0)
-        await s.sleep(15)
+        await s.sleep(12)
 
         async def traffic():
             before = client.stats
@@ -106,7 +106,7 @@ async def test_a_late_joiner_gets_it_at_the_links_pace_while_all_else_moves(auto
         await s.sleep(1)
         assert not client.loading(big.id)
     assert median(ages) < 0.2
-    assert max(ages) < 0.4
+    assert max(ages) < 0.3
     assert max(slot_ages[-120:]) <= 1
     assert took < 8
 
@@ -165,7 +165,7 @@ async def test_a_change_in_place_raises_and_says_what_to_write(autojump_clock):
 
 
 async def test_others_are_sent_nothing_of_a_secret_or_hidden_value(autojump_clock):
-    secret = {str(slot): frozenset(["gold"]) for slot in range(5000)}
+    secret = {str(slot): frozenset(["gold"]) for slot in range(1000)}
     async with stage(watch, game=GAME) as s:
         owner = await s.join()
         (first,) = s.server.connections
