@@ -1,74 +1,35 @@
 """A fleet on the simulated network or on loopback, and a real Valkey for it."""
 
-import importlib.util
 import os
-import shutil
-import socket
-import subprocess
-import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 import trio
-from room_game import DUEL, GAME, LAN
+from room_game import DUEL, LAN, Car, Say
 
 import trionet
+from trionet._bench import valkey
 from trionet._fleet.embedded import hosting_directory
 from trionet._runtime.nursery import background
 from trionet.sim import open_network
 
+GAME = trionet.Game(entities=[Car], messages=[Say], tick_rate=10, send_rate=10)
 KEY = bytes(range(32))
 
 
-class Valkey:
-    """A server of our own on loopback, which saves nothing."""
-
-    def __init__(self, folder, *options):
-        self._program = shutil.which("valkey-server") or shutil.which("redis-server")
-        if not (self._program and importlib.util.find_spec("coredis")):
-            give_up = pytest.fail if os.environ.get("TRIONET_REQUIRE_VALKEY") else pytest.skip
-            give_up(
-                'needs coredis (pip install ".[fleet]"), and valkey-server on the PATH '
-                "(micromamba install -c conda-forge valkey-server)"
-            )
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url = f"valkey://127.0.0.1:{self.port}"
-        self._options = ["--bind", "127.0.0.1", "--save", "", "--dir", folder, *options]
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
-    def start(self):
-        command = [self._program, "--port", str(self.port), *self._options]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        while self.process.poll() is None:
-            try:
-                return socket.create_connection(("127.0.0.1", self.port)).close()
-            except ConnectionRefusedError:
-                time.sleep(0.02)
-        pytest.fail("valkey-server did not start")
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-    def client(self):
-        import coredis
-
-        return coredis.Redis("127.0.0.1", self.port)
+def real_valkey(*options):
+    if valkey.program() is None:
+        give_up = pytest.fail if os.environ.get("TRIONET_REQUIRE_VALKEY") else pytest.skip
+        give_up(f"needs {valkey.NEEDS}")
+    return valkey.Valkey(*options)
 
 
 @asynccontextmanager
-async def directory(kind, folder):
+async def directory(kind):
     """Yields its URL."""
     if kind == "valkey":
-        with Valkey(folder) as valkey:
-            yield valkey.url
+        with real_valkey() as server:
+            yield server.url
     elif kind == "embedded":
         async with hosting_directory() as url:
             yield url
@@ -139,11 +100,11 @@ class Stage:
 
 
 @asynccontextmanager
-async def stage(kind="simulated", folder=None, members=3, seed=1, **options):
+async def stage(kind="simulated", members=3, seed=1, **options):
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         net = await enter(open_network(seed=seed)) if kind == "simulated" else None
-        url = await enter(directory(kind, folder))
+        url = await enter(directory(kind))
         built = Stage(url, net, stack, await enter(background()))
         for _ in range(members):
             await built.add(**options)

@@ -12,8 +12,8 @@ from trionet import Limits, RoomType
 
 
 @pytest.fixture(params=["simulated", "memory", "embedded", "valkey"])
-def fleet(request, tmp_path):
-    return partial(stage, request.param, tmp_path)
+def fleet(request):
+    return partial(stage, request.param)
 
 
 @pytest.fixture

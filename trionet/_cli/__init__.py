@@ -32,6 +32,7 @@ COMMANDS: list[str] = [
 BENCHMARKS: list[str] = [
     "clock",
     "fidelity",
+    "fleet",
     "prediction",
     "replay",
     "replication",

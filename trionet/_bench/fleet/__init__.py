@@ -1,0 +1,1 @@
+"""`trionet bench fleet`: what sharing a directory costs."""
