@@ -17,6 +17,7 @@ from trionet.sim import Link, open_network
 
 MEMBERS = 3
 PATIENCE = 30.0
+IDLE = trionet.Timing(probe_interval=2)
 
 
 class Rush(NamedTuple):
@@ -44,6 +45,7 @@ async def rush(url: str, clients: int) -> Rush:
                         room="four",
                         token=str(number),
                         timeout=PATIENCE,
+                        timing=IDLE,
                     )
                 )
             if (ended := ended + 1) == clients:

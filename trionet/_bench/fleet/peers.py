@@ -26,7 +26,8 @@ def step(runner: Runner, keys: Keys, dt: float) -> None:
     runner.position = (x + 5 * dt * math.cos(keys.heading), y + 5 * dt * math.sin(keys.heading))
 
 
-WAITING = trionet.Game(entities=[Runner])
+WAITING = trionet.Game()
+"""With no state to send, so that those who are seated leave the machine to those who are not."""
 RUNNING = trionet.Game(entities=[Runner], input=Keys, step=step)
 
 
@@ -36,7 +37,12 @@ async def player(conn: trionet.Connection) -> None:
         pass
 
 
-FOUR = trionet.RoomType("four", player, capacity=SEATS)
+async def wait(conn: trionet.Connection) -> None:
+    async for _ in conn:
+        pass
+
+
+FOUR = trionet.RoomType("four", wait, capacity=SEATS)
 
 
 async def read_line() -> str:
