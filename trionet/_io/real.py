@@ -25,17 +25,26 @@ QUIET_PASSES = 4
 class RealSignal(Signal):
     def __init__(self) -> None:
         self._lot = trio.lowlevel.ParkingLot()
+        self._timers: list[trio.CancelScope] = []
 
     def notify(self) -> None:
         if self._lot:
             self._lot.unpark_all()
 
+    def postpone(self, deadline: float) -> None:
+        for timer in self._timers:
+            timer.deadline = deadline
+
     async def wait(self, deadline: float = math.inf) -> None:
         if deadline == math.inf:
             await self._lot.park()
-        else:
-            with trio.move_on_at(deadline):
+            return
+        self._timers.append(timer := trio.CancelScope(deadline=deadline))
+        try:
+            with timer:
                 await self._lot.park()
+        finally:
+            self._timers.remove(timer)
 
 
 class RealHost(Host):

@@ -34,6 +34,10 @@ class Signal(ABC):
     async def wait(self, deadline: float = math.inf) -> None:
         """Wait for `notify`, or until the host's clock reads at least `deadline`."""
 
+    @abstractmethod
+    def postpone(self, deadline: float) -> None:
+        """Give the tasks that are waiting for a deadline this one instead, without waking them."""
+
 
 class Socket(ABC):
     """A bound datagram socket."""

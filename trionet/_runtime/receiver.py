@@ -32,6 +32,7 @@ class Receiver:
         self._counters = counters
         self._failures = failures
         self._on_batch = on_batch
+        self._timer = host.signal()
         self._errors = 0
         self._read_at = self._rests_until = -math.inf
         self.rest = 0.0
@@ -42,8 +43,9 @@ class Receiver:
             if (until := self._rests_until) == -math.inf:
                 await self._socket.wait_readable()
             else:
-                await self._host.sleep_until(until)
-            if self._rests_until in (until, -math.inf):  # or else `read` was called meanwhile
+                await self._timer.wait(until)
+            # `read` may have been called meanwhile, and begun another rest.
+            if self._rests_until == until or self._rests_until <= self._host.now():
                 self.read()
 
     def read(self) -> bool:
@@ -64,5 +66,6 @@ class Receiver:
         gap = abs(now - self._read_at) / len(batch)
         if 2 * gap < self.rest and self._socket.stamped and len(batch) < BATCH:
             self._rests_until = now + min(self.rest, gap * MOST_UNREAD)
+            self._timer.postpone(self._rests_until)
         self._errors, self._read_at = 0, now
         return self._on_batch(batch)

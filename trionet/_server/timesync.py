@@ -1,5 +1,6 @@
 """A connection's time-sync task."""
 
+import math
 from collections import deque
 
 from trionet._errors import MalformedError
@@ -35,7 +36,8 @@ class TimeSync:
                     self._send(self._service.receive(frame, time.from_host(arrived), now))
             except MalformedError as error:
                 self._session.reject(error)
-            self._send(self._service.poll(time.now()))
+            if self._service.wake_at != math.inf:
+                self._send(self._service.poll(time.now()))
 
     def _on_frame(self, frame: TimeFrame, arrived: float) -> None:
         self._frames.append((frame, arrived))

@@ -106,6 +106,12 @@ class Signal(seam.Signal):
                 if not waiter.late:
                     waiter.schedule(self.host._scheduler.now())
 
+    def postpone(self, deadline: float) -> None:
+        for waiter in self.waiters:
+            if math.isfinite(waiter.deadline) and not waiter.late:
+                waiter.deadline = deadline
+                waiter.schedule(self.host._moment_of(deadline))
+
     @trio.lowlevel.enable_ki_protection
     async def wait(self, deadline: float = math.inf) -> None:
         host = self.host
