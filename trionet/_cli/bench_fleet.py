@@ -20,7 +20,7 @@ def bench_fleet(
     ] = False,
 ) -> None:
     """What it costs for servers to share a directory. It starts a Valkey of its own, if it can."""
-    from trionet._bench import valkey
+    from trionet._bench import relay, valkey
     from trionet._bench.fleet import joins, share, size
     from trionet._fleet.embedded import hosting_directory
 
@@ -47,9 +47,11 @@ def bench_fleet(
             sizes = await size.size(url, 500, server), await size.size(url, many, server)
         return rush, cpu, *sizes
 
-    with progress("bench fleet", 3, "cases") as done:
+    with progress("bench fleet", 4, "cases") as done:
         rush, cpu, small, large = trio.run(measure)
         trips = max(joins.extra_round_trips(trip) for trip in (0.02, 0.15, 0.4))
+        done(3)
+        relayed = relay.forwarding(max(5 * scale, 0.5))
     checks: list[Check] = [
         (
             f"{clients:,} clients dial {joins.MEMBERS} members at once",
@@ -70,6 +72,12 @@ def bench_fleet(
             f"{large.match / small.match:.2f}x of {small.match * 1e3:.2f} ms",
             "at most 2x",
             large.match <= 2 * small.match,
+        ),
+        (
+            f"a relay offered {relay.RATE:,} datagrams a second",
+            f"{relay.RATE / relayed.per_cpu_second:.2f} cores, {relayed.delivered:.1%} delivered",
+            "one core, 99%",
+            relayed.per_cpu_second >= relay.RATE and relayed.delivered >= 0.99,
         ),
     ]
     rows = [(*words, "pass" if passed else "FAIL") for *words, passed in checks]
