@@ -17,11 +17,11 @@ GAME = trionet.Game(entities=[Car], messages=[Say], tick_rate=10, send_rate=10)
 KEY = bytes(range(32))
 
 
-def real_valkey(*options):
+def real_valkey(*options, **more):
     if valkey.program() is None:
         give_up = pytest.fail if os.environ.get("TRIONET_REQUIRE_VALKEY") else pytest.skip
         give_up(f"needs {valkey.NEEDS}")
-    return valkey.Valkey(*options)
+    return valkey.Valkey(*options, **more)
 
 
 @asynccontextmanager

@@ -7,10 +7,14 @@ from urllib.parse import urlsplit
 
 import pytest
 import trio
+import trustme
 from fleet_stage import real_valkey
 from room_game import DUEL, GAME, drive
 
 import trionet
+from trionet._bench.fleet.joins import rush
+from trionet._bench.fleet.share import share
+from trionet._bench.fleet.size import size
 from trionet._fleet.directory import Directory
 from trionet._fleet.embedded import hosting_directory
 from trionet._fleet.fleet import connector
@@ -144,6 +148,46 @@ async def test_a_wrong_password_or_a_missing_valkey_is_explained_at_the_start():
         valkey.stop()
         with pytest.raises(trionet.ListenError, match=f"cannot join the fleet at {valkey.url}"):
             await start(valkey.url)
+
+
+async def test_a_certificate_for_another_host_is_refused(tmp_path):
+    authority, pem, trusted = trustme.CA(), tmp_path / "valkey.pem", tmp_path / "authority.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(trusted)
+    valkey = real_valkey(
+        *("--port", "0", "--tls-auth-clients", "no"),
+        *("--tls-cert-file", str(pem), "--tls-key-file", str(pem)),
+        port_option="--tls-port",
+    )
+    with valkey:
+        await start(f"valkeys://127.0.0.1:{valkey.port}?ssl_ca_certs={trusted}")
+        for url in (
+            f"valkeys://localhost:{valkey.port}?ssl_ca_certs={trusted}",
+            f"valkeys://127.0.0.1:{valkey.port}",
+        ):
+            with pytest.raises(trionet.ListenError, match="certificate"):
+                await start(url)
+
+
+async def test_game_code_hardly_waits_for_a_directory_that_hangs():
+    with real_valkey() as valkey:
+        fleet = trionet.Fleet(valkey.url)
+        async with (
+            trionet.serve(GAME, rooms=[DUEL], port=0, fleet=fleet) as server,
+            valkey.client() as client,
+        ):
+            await client.client_pause(5000)
+            with trio.fail_after(1.5):
+                await server.create_room(DUEL)
+                await trio.lowlevel.checkpoint()
+
+
+async def test_the_benchmarks_cases_run():
+    async with hosting_directory() as url:
+        assert (await size(url, 300, None)).match > 0
+        cpu = await share(url, 1, 1.2)
+        assert 0 < cpu.directory < cpu.member
+        assert (await rush(url, 8))[1:] == (8, 0, 2, 0)
 
 
 @pytest.mark.portable

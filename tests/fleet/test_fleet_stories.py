@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from functools import partial
 
 import pytest
 import trio
@@ -191,6 +192,16 @@ async def test_a_drain_waits_for_a_client_whose_token_is_being_checked(autojump_
         await trio.sleep(1)
         await a.drain()
         assert played == ["duel"] and not a.rooms
+
+
+async def test_a_drain_does_not_wait_for_a_client_that_it_will_refuse(autojump_clock):
+    async with stage(members=1, authenticate=lambda token: trio.sleep(5)) as s:
+        [a] = s.members
+        await a.drain()
+        s.nursery.start_soon(partial(s.refusal, a, room="duel"))
+        await trio.sleep(1)
+        with trio.fail_after(1):
+            await a.drain()
 
 
 async def test_a_lone_server_drains(autojump_clock):

@@ -21,11 +21,11 @@ def program() -> str | None:
 
 
 class Valkey:
-    def __init__(self, *options: str) -> None:
+    def __init__(self, *options: str, port_option: str = "--port") -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port: int = probe.getsockname()[1]
         self.url = f"valkey://127.0.0.1:{self.port}"
-        self._options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *options]
+        self._options = ["--bind", "127.0.0.1", port_option, str(self.port), "--save", "", *options]
 
     def __enter__(self) -> Self:
         self._folder = tempfile.TemporaryDirectory()

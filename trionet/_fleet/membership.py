@@ -85,9 +85,9 @@ class Membership:
     async def listing(self, most: int) -> list[str] | None:
         return (await self._run_errand(_Errand(listing=most))).rooms
 
-    async def flush(self) -> None:
-        """Returns once the directory has this member's news."""
-        await self._run_errand(_Errand())
+    async def flush(self, seconds: float = math.inf) -> None:
+        """Returns once the directory has this member's news, or the time is up."""
+        await self._run_errand(_Errand(), self._host.now() + seconds)
 
     async def leave(self) -> None:
         self._leaving = True
@@ -100,13 +100,13 @@ class Membership:
     def _in_touch(self) -> bool:
         return self.problem is None and not self._stopped
 
-    async def _run_errand(self, errand: _Errand) -> _Errand:
+    async def _run_errand(self, errand: _Errand, deadline: float = math.inf) -> _Errand:
         self._errands[errand] = None
         try:
             if self._in_touch:
                 self.report_within(0)
-            while self._in_touch and not errand.done:
-                await self._answered.wait()
+            while self._in_touch and not errand.done and self._host.now() < deadline:
+                await self._answered.wait(deadline)
         finally:
             self._errands.pop(errand, None)
         return errand

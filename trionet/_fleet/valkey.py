@@ -40,6 +40,6 @@ async def connected(url: str) -> AsyncIterator[Exchange]:
             yield exchange
     except Exception as error:  # coredis's tasks raise many kinds, and none may stop a server
         cause: BaseException = error
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
+        while inner := getattr(cause, "exceptions", [cause.__cause__])[0]:
+            cause = inner
         raise DirectoryError(str(cause) or type(cause).__name__) from None

@@ -47,6 +47,8 @@ from trionet._session.codec import MessageCodec
 
 HURRIED_GRACE = 1.0
 """The most that handlers get when the server is interrupted, cancelled or fails."""
+LONGEST_TELLING = 0.25
+"""The most that game code waits for a fleet's directory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,9 +143,9 @@ class ServerCore:
         return total
 
     async def tell_fleet(self) -> None:
-        """Returns once the other members can know what this one does, or there is no directory."""
+        """So that a code works at every member as soon as the game has it."""
         if self.router is not None:
-            await self.router.membership.flush()
+            await self.router.membership.flush(LONGEST_TELLING)
 
     async def drain(self) -> None:
         self.matchmaker.draining = True

@@ -5,7 +5,8 @@ Nothing here waits, so between finding a seat and taking it nobody else can.
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -54,8 +55,7 @@ class Matchmaker:
         self.on_change: Callable[[RoomTasks], object] = ignore
         """Called when a room opens, changes or closes."""
         self.draining = False
-        self.expected = 0
-        """Clients that may yet be `promised` a room."""
+        self._expected = 0
         self._closed = False
         self.listed: dict[RoomTasks, Key] = {}
         self.vacant: dict[Key, dict[RoomTasks, None]] = {}  # longest vacant first
@@ -127,9 +127,19 @@ class Matchmaker:
         for room in list(self.running):
             room.close(reason)
 
+    @contextmanager
+    def expecting(self) -> Iterator[None]:
+        """A drain waits for this block, in which a client may be `promised` a room."""
+        self._expected += 1
+        try:
+            yield
+        finally:
+            self._expected -= 1
+            self.changed.notify()
+
     async def wait_until_empty(self) -> None:
         """Until the tasks of every room but the server's own have ended."""
-        while self.expected or any(room is not self.own for room in self.running):
+        while self._expected or any(room is not self.own for room in self.running):
             await self.changed.wait()
 
     def listing(self) -> list[RoomFacts]:

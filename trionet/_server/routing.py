@@ -87,7 +87,7 @@ class Router:
         self, asked: JoinExtensions, site: bytes
     ) -> AsyncIterator[Redirect | Placement]:
         """Where the client goes. If it stays, seat it or turn it away within the block."""
-        matchmaker, ticket = self._matchmaker, self._context.host.secret(12).hex()
+        ticket = self._context.host.secret(12).hex()
         if asked.resume is not None:
             yield await self._by_token(asked.resume.token, ticket)
         elif asked.room is not None and asked.room.code is not None:
@@ -95,20 +95,19 @@ class Router:
         elif (match := self._match(asked.room, site, ticket, asked.ticket)) is None:
             yield Placement()
         else:
-            redirect = None
-            matchmaker.expected += 1
-            try:
+            with contextlib.ExitStack() as reserved, contextlib.ExitStack() as expected:
+                reserved.callback(self._news.settle, ticket)
+                expected.enter_context(self._matchmaker.expecting())
                 answer = await self.membership.ask(match)
-                redirect = self._redirect(answer, ticket)
-                yield redirect or Placement(
-                    made_elsewhere=answer.made_elsewhere if answer else 0,
-                    promised=bool(answer.card) if answer else not matchmaker.draining,
-                )
-            finally:
-                if redirect is None:
-                    self._news.settle(ticket)
-                matchmaker.expected -= 1
-                matchmaker.changed.notify()
+                if (redirect := self._redirect(answer, ticket)) is not None:
+                    reserved.pop_all()  # which is now the other member's to settle
+                    yield redirect
+                    return
+                promised = answer.card is not None if answer else not self._matchmaker.draining
+                if not promised:
+                    expected.close()
+                made = answer.made_elsewhere if answer else 0
+                yield Placement(made_elsewhere=made, promised=promised)
 
     def _match(
         self, request: RoomRequest | None, site: bytes, ticket: str, former: str

@@ -10,6 +10,7 @@ from trio.lowlevel import Task
 import trionet
 from trionet._bench.child import child
 from trionet._bench.fleet import peers
+from trionet._runtime.nursery import background
 
 
 class Share(NamedTuple):
@@ -53,7 +54,8 @@ async def share(url: str, rooms: int, seconds: float) -> Share:
     trio.lowlevel.add_instrument(timer)
     try:
         fleet = trionet.Fleet(url)
-        async with trionet.serve(peers.RUNNING, rooms=types, port=0, fleet=fleet) as server:
+        serving = trionet.serve(peers.RUNNING, rooms=types, port=0, fleet=fleet)
+        async with background() as nursery, serving as server:
             with child(peers.__name__, "crowd", server.port, rooms * peers.SEATS):
                 with trio.fail_after(60):
                     while server.stats.clients < rooms * peers.SEATS:
@@ -63,8 +65,7 @@ async def share(url: str, rooms: int, seconds: float) -> Share:
                 await trio.sleep(seconds)
                 spent, took = time.process_time() - cpu, trio.current_time() - start
                 result = Share(timer.seconds / took, spent / took)
-                for room in server.rooms.values():
-                    room.close()
+            nursery.cancel_scope.cancel()  # a graceful close would wait for the players, who are gone
     finally:
         trio.lowlevel.remove_instrument(timer)
     if not result.directory:
