@@ -65,7 +65,7 @@ async def share(url: str, rooms: int, seconds: float) -> Share:
                 await trio.sleep(seconds)
                 spent, took = time.process_time() - cpu, trio.current_time() - start
                 result = Share(timer.seconds / took, spent / took)
-            nursery.cancel_scope.cancel()  # a graceful close would wait for the players, who are gone
+            nursery.cancel_scope.cancel()  # or closing would wait for players who are gone
     finally:
         trio.lowlevel.remove_instrument(timer)
     if not result.directory:
