@@ -16,19 +16,18 @@ from trionet.sim import open_network
 GAME = trionet.Game(entities=[Car], messages=[Say], tick_rate=10, send_rate=10)
 KEY = bytes(range(32))
 
-
-def real_valkey(*options, **more):
-    if valkey.program() is None:
-        give_up = pytest.fail if os.environ.get("TRIONET_REQUIRE_VALKEY") else pytest.skip
-        give_up(f"needs {valkey.NEEDS}")
-    return valkey.Valkey(*options, **more)
+needs_valkey = pytest.mark.skipif(
+    valkey.program() is None and not os.environ.get("TRIONET_REQUIRE_VALKEY"),
+    reason=f"needs {valkey.NEEDS}",
+)
+ON_VALKEY = pytest.param("valkey", marks=needs_valkey)
 
 
 @asynccontextmanager
 async def directory(kind):
     """Yields its URL."""
     if kind == "valkey":
-        with real_valkey() as server:
+        with valkey.Valkey() as server:
             yield server.url
     elif kind == "embedded":
         async with hosting_directory() as url:

@@ -8,13 +8,14 @@ from urllib.parse import urlsplit
 import pytest
 import trio
 import trustme
-from fleet_stage import real_valkey
+from fleet_stage import needs_valkey
 from room_game import DUEL, GAME, drive
 
 import trionet
 from trionet._bench.fleet.joins import rush
 from trionet._bench.fleet.share import share
 from trionet._bench.fleet.size import size
+from trionet._bench.valkey import Valkey
 from trionet._fleet.directory import Directory
 from trionet._fleet.embedded import hosting_directory
 from trionet._fleet.fleet import connector
@@ -87,9 +88,10 @@ def random_reports(draw, count):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@needs_valkey
 async def test_valkey_answers_as_the_embedded_directory_does_and_keeps_nothing(seed):
     model, found = Directory(), 0
-    with real_valkey() as valkey:
+    with Valkey() as valkey:
         async with connector(trionet.Fleet(valkey.url), simulated=False)() as exchange:
             reports = list(random_reports(random.Random(seed), 250))
             for report in reports:
@@ -115,10 +117,11 @@ def test_a_reservation_that_nobody_takes_up_runs_out():
     assert [match(1, 0), match(2, 1), match(3, RESERVATION_LIFE)] == [card("a"), None, card("a")]
 
 
+@needs_valkey
 async def test_users_text_reaches_no_key_and_comes_back_as_it_was():
     text = "}{ *\r\n:'\"]] \0 \\ é\U0001f3b2 trionet:1:members"
     options = {text: [text, {}, [], 2**60, 0.1, None]}
-    with real_valkey() as valkey:
+    with Valkey() as valkey:
         types, fleet = [trionet.RoomType(text, drive)], trionet.Fleet(valkey.url)
         async with (
             trionet.serve(GAME, rooms=types, port=0, fleet=fleet) as server,
@@ -139,8 +142,9 @@ async def start(url):
         pass
 
 
+@needs_valkey
 async def test_a_wrong_password_or_a_missing_valkey_is_explained_at_the_start():
-    with real_valkey("--requirepass", "p@ss") as valkey:
+    with Valkey("--requirepass", "p@ss") as valkey:
         await start(f"redis://:p%40ss@127.0.0.1:{valkey.port}/2")
         with pytest.raises(trionet.ListenError, match="password") as caught:
             await start(f"valkey://:hush@127.0.0.1:{valkey.port}")
@@ -150,11 +154,12 @@ async def test_a_wrong_password_or_a_missing_valkey_is_explained_at_the_start():
             await start(valkey.url)
 
 
+@needs_valkey
 async def test_a_certificate_for_another_host_is_refused(tmp_path):
     authority, pem, trusted = trustme.CA(), tmp_path / "valkey.pem", tmp_path / "authority.pem"
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     authority.cert_pem.write_to_path(trusted)
-    valkey = real_valkey(
+    valkey = Valkey(
         *("--port", "0", "--tls-auth-clients", "no"),
         *("--tls-cert-file", str(pem), "--tls-key-file", str(pem)),
         port_option="--tls-port",
@@ -169,8 +174,9 @@ async def test_a_certificate_for_another_host_is_refused(tmp_path):
                 await start(url)
 
 
+@needs_valkey
 async def test_game_code_hardly_waits_for_a_directory_that_hangs():
-    with real_valkey() as valkey:
+    with Valkey() as valkey:
         fleet = trionet.Fleet(valkey.url)
         async with (
             trionet.serve(GAME, rooms=[DUEL], port=0, fleet=fleet) as server,

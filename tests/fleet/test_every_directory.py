@@ -5,13 +5,13 @@ from functools import partial
 
 import pytest
 import trio
-from fleet_stage import stage, until
+from fleet_stage import ON_VALKEY, stage, until
 from room_game import Say, drive
 
 from trionet import Limits, RoomType
 
 
-@pytest.fixture(params=["simulated", "memory", "embedded", "valkey"])
+@pytest.fixture(params=["simulated", "memory", "embedded", ON_VALKEY])
 def fleet(request):
     return partial(stage, request.param)
 

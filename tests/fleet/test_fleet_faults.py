@@ -10,9 +10,10 @@ import fleet_member
 import pytest
 import trio
 from fleet_member import GAME, Say
-from fleet_stage import directory, real_valkey, until
+from fleet_stage import ON_VALKEY, directory, needs_valkey, until
 
 import trionet
+from trionet._bench.valkey import Valkey
 from trionet._runtime.nursery import background
 
 
@@ -74,7 +75,7 @@ async def undisturbed(*clients):
         yield
 
 
-@pytest.mark.parametrize("kind", ["embedded", "valkey"])
+@pytest.mark.parametrize("kind", ["embedded", ON_VALKEY])
 async def test_a_killed_members_rooms_leave_and_nobody_else_notices(kind):
     async with directory(kind) as url, processes(url) as fleet:
         [doomed] = await fleet.start()
@@ -96,8 +97,9 @@ async def test_a_killed_members_rooms_leave_and_nobody_else_notices(kind):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot stop a process by a signal")
+@needs_valkey
 async def test_matches_play_on_while_valkey_is_emptied_restarted_and_stopped():
-    with real_valkey() as valkey:
+    with Valkey() as valkey:
         async with processes(valkey.url) as fleet:
             a, b = await fleet.start(2)
             on_a, on_b = [await fleet.join(port, room="chat", create=True) for port in (a, b)]
@@ -128,6 +130,7 @@ async def test_matches_play_on_while_valkey_is_emptied_restarted_and_stopped():
                 await visit(b, code=on_a.room.code)
 
 
+@needs_valkey
 async def test_every_member_is_replaced_under_load_and_no_match_is_cut_short():
     endings = []
 
