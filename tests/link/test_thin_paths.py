@@ -176,6 +176,20 @@ async def test_a_large_message_crosses_a_thin_link_at_most_of_its_speed(net, upw
         assert sender.stats.mtu == 1200
 
 
+@simulated
+async def test_a_join_waits_past_its_timeout_for_the_clock_while_the_server_is_heard(net):
+    async def fill_the_queue(conn):
+        await conn.send(Note(sent=0, padding=bytes(30_000)))
+        await trio.sleep_forever()
+
+    phone = net.host("phone", link=FAT.replace(bandwidth=8_000))
+    async with (
+        trionet.serve(WATCHING, fill_the_queue, via=net.host("server")),
+        trionet.connect(WATCHING, "server", via=phone, timeout=2.5),
+    ):
+        assert net.now() > 4
+
+
 NARROW = Link(delay=0.3, mtu=1100)
 FIVE_ROUND_TRIPS = 3.0
 
