@@ -25,11 +25,14 @@ class BlockingServer:
     """What clients pass as `server_key`."""
     join_code: str | None
     """What players pass as `code` when they connect to the relay. None without `relay=`."""
+    metrics_port: int | None
+    """The TCP port of `/metrics` and `/healthz`, if there is one."""
 
     def __init__(self, background: Background[Server]) -> None:
         self._background = background
         self.port, self.public_key = background.value.port, background.value.public_key
         self.join_code = background.value.join_code
+        self.metrics_port = background.value.metrics_port
 
     def call(self, function: Callable[[Server], R]) -> R:
         """Run `function(server)` in the server's thread, and return its result."""

@@ -26,6 +26,8 @@ COMMANDS: list[str] = [
     "proxy",
     "relay",
     "keygen",
+    "serve",
+    "load",
     "demo",
 ]
 # `trionet bench NAME` is the function bench_NAME in the module bench_NAME.

@@ -1,6 +1,7 @@
 """What the commands share: extras, and printing other people's text safely."""
 
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -43,6 +44,20 @@ def note_overridden(given: Sequence[tuple[str, str]]) -> None:
             if later != option and f"{key}.".startswith(f"{other}."):
                 note(f"{option} has no effect on {key}: {later} replaces it")
                 break
+
+
+def host_and_port(text: str, what: str, lowest_port: int) -> tuple[str | None, int]:
+    match = re.fullmatch(r"(?:(?:\[(.+)\]|([^:\[\]]*)):)?([0-9]{1,5})", text.strip())
+    if not match or not lowest_port <= int(match[3]) <= 65_535:
+        raise UsageError(
+            f"{what} must be PORT, HOST:PORT or [IPv6]:PORT, with a port from {lowest_port} "
+            f"to 65535, not {text!r}"
+        )
+    return match[1] or match[2] or None, int(match[3])
+
+
+def joined(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -2,12 +2,11 @@
 
 import contextlib
 import math
-import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trionet._cli.common import note, note_overridden, plain
+from trionet._cli.common import host_and_port, joined, note, note_overridden, plain
 from trionet._errors import UsageError
 
 if TYPE_CHECKING:
@@ -47,8 +46,8 @@ def proxy(
     from trionet.sim._proxy import open_proxy
     from trionet.sim._units import parse_duration, parse_link
 
-    target_host, target_port = _address(target, "the server", lowest_port=1)
-    host, port = _address(listen, "--listen", lowest_port=0)
+    target_host, target_port = host_and_port(target, "the server", lowest_port=1)
+    host, port = host_and_port(listen, "--listen", lowest_port=0)
     seconds = math.inf if duration is None else parse_duration(duration)
     if seconds <= 0:
         raise UsageError(f"--duration must be more than 0, not {duration!r}")
@@ -78,7 +77,7 @@ def proxy(
             port=port,
             seed=seed,
         ) as running:
-            here, there = _joined(host or "127.0.0.1", running.port), _joined(*running.target[:2])
+            here, there = joined(host or "127.0.0.1", running.port), joined(*running.target[:2])
             print(f"listening on {plain(here)}, forwarding to {there}; Ctrl-C stops")
             print(f"up    {up_link}\ndown  {down_link}")
             for text in {
@@ -95,20 +94,6 @@ def proxy(
         trio.run(relay)
 
 
-def _address(text: str, what: str, lowest_port: int) -> tuple[str | None, int]:
-    match = re.fullmatch(r"(?:(?:\[(.+)\]|([^:\[\]]*)):)?([0-9]{1,5})", text.strip())
-    if not match or not lowest_port <= int(match[3]) <= 65_535:
-        raise UsageError(
-            f"{what} must be PORT, HOST:PORT or [IPv6]:PORT, with a port from {lowest_port} "
-            f"to 65535, not {text!r}"
-        )
-    return match[1] or match[2] or None, int(match[3])
-
-
-def _joined(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
 def _settings(pairs: _Pairs) -> dict[str, str]:
     """Settings from KEY=VALUE texts, where a word alone is a preset."""
     split = (pair.split("=", 1) if "=" in pair else ("preset", pair) for pair in pairs or ())
@@ -123,4 +108,4 @@ def _summarise(running: "Proxy") -> None:
     for cause, count in running.socket_errors.items():
         print(f"socket error, {count:,} times: {plain(cause)}")
     if running.upward.forwarded and not running.downward.received:
-        print(f"nothing came back: is the server listening on {_joined(*running.target[:2])}?")
+        print(f"nothing came back: is the server listening on {joined(*running.target[:2])}?")

@@ -30,6 +30,13 @@ def settings(pairs: Iterable[str], option: str) -> Iterator[tuple[str, str]]:
         yield key.strip(), value
 
 
+def rig_params(pairs: Iterable[str] | None, option: str) -> dict[str, object]:
+    """Each KEY=VALUE, with its value read as in a scenario."""
+    from trionet.sim._lab.source import parse_value
+
+    return {key: parse_value(value) for key, value in settings(pairs or (), option)}
+
+
 @contextmanager
 def progress(name: str, total: float, unit: str) -> Iterator[Callable[[float], None]]:
     """Yields what to call with the amount done: a bar on a terminal, and in a log a line at times.

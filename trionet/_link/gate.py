@@ -6,6 +6,7 @@ client that has shown it can be reached gets a key exchange, within the limits.
 
 import hashlib
 import hmac
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -32,7 +33,7 @@ from trionet._protocol.packets import (
     Reply,
     Reset,
 )
-from trionet._protocol.refusals import BUSY, FULL, TOO_OFTEN
+from trionet._protocol.refusals import BUSY, FULL, TOO_OFTEN, code_of
 
 COOKIE_PERIOD = 15.0
 HALF_OPEN_LIFE = 10.0
@@ -93,6 +94,8 @@ class Gate:
         self._by_port = Meter(PORT_HANDSHAKE_RATE, salt)
         self._by_address = Meter(limits.address_handshake_rate, salt)
         self._overall = Meter(limits.handshake_rate, salt, slots=1)
+        self.refusals: Counter[str] = Counter()
+        """By code."""
         self._half_open: dict[int, HalfOpen] = {}  # by connection id, oldest first
         self._ids: dict[tuple[bytes, Address], int] = {}
 
@@ -213,4 +216,5 @@ class Gate:
 
     def _refuse(self, drop: str, echo: bytes, reason: str, *, final: bool = False) -> bytes:
         self._drops[drop] += 1
+        self.refusals["version" if drop == "version" else code_of(reason)] += 1
         return encode(Refusal(VERSION, REFUSAL, echo, reason, final))

@@ -38,11 +38,15 @@ def write_key_file(path: Path, secret: bytes) -> None:
 
 
 def load_key(source: KeySource) -> KeyPair:
+    return KeyPair(read_secret(source))
+
+
+def read_secret(source: KeySource) -> bytes:
     """The key that `serve(key=...)` names. No error repeats what might be a secret."""
     if isinstance(source, bytes):
         if len(source) != KEY_SIZE:
             raise UsageError(f"a key given as bytes has {KEY_SIZE} of them, not {len(source)}")
-        return KeyPair(source)
+        return source
     if not isinstance(source, str | os.PathLike):
         raise UsageError(f"key is a key file's path or 32 bytes, not {type(source).__name__}")
     if re.search(r"[0-9a-fA-F]{64}\s*$", str(source)) and not os.path.exists(source):
@@ -56,7 +60,7 @@ def load_key(source: KeySource) -> KeyPair:
         raise UsageError(
             f"cannot read the key file {path}: {error.strerror}. `trionet keygen` makes one"
         ) from None
-    key = KeyPair(_parse(content, path))
+    key = _parse(content, path)
     if os.name == "posix" and mode & 0o077:
         logger.warning("other users can read the key file %s; chmod 600 it", path)
     return key

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -68,6 +69,8 @@ class Admission:
         self._timeout = timeout
         self._versions = Versions(context.publisher.schema, context.codec, context.limits)
         self._joining: dict[Link, _Joining] = {}  # oldest first
+        self.refusals: Counter[str] = Counter()
+        """By code."""
         self._changed = context.host.signal()
 
     async def run(self) -> None:
@@ -248,6 +251,7 @@ class Admission:
 
     def _refuse(self, link: Link, drop: str, reason: str) -> None:
         link.counters.drops[drop] += 1
+        self.refusals[refusals.code_of(reason)] += 1
         link.close(reason)
         self._context.sender.soon(link)
         self._context.failures.note(f"turned away %s ({drop}): %r", link.path.address[0], reason)

@@ -74,6 +74,11 @@ class Server:
         return self._core.endpoint.port
 
     @property
+    def metrics_port(self) -> int | None:
+        """The TCP port of `/metrics` and `/healthz`, if there is one."""
+        return self._core.metrics_port
+
+    @property
     def public_key(self) -> str:
         """What clients pass as `server_key`, to be sure that they reach this server."""
         return self._core.options.key.public.hex()
@@ -105,6 +110,7 @@ class Server:
             pending_handshakes=pending,
             reassembly_memory=sum(session.inbox.held for session in sessions),
             ticks_skipped=core.collector.pacer.skipped,
+            **core.collector.tick_times.recent_figures(),
             bad_values=core.bad_values,
         )
 
@@ -243,6 +249,7 @@ class Room:
             **total.as_fields(),
             entities=len(self.world),
             ticks_skipped=core.collector.pacer.skipped,
+            **core.collector.tick_times.recent_figures(),
         )
 
     def ticks(self) -> AsyncIterator[Tick]:

@@ -5,6 +5,7 @@ each player's share of a block goes to its listener.
 import math
 from collections.abc import Callable
 
+from trionet._metrics.reading import TickTimes
 from trionet._protocol.chunk import Block
 from trionet._publish.player import PlayerState
 from trionet._publish.publisher import Publisher
@@ -51,6 +52,9 @@ class Collector:
         self._closing: list[ConnectionTasks] = []  # those for whom that block is the last
         self._late = 0.0  # how late the last tick began
         self._block_ready = time.host.signal()
+        self.tick_times = TickTimes()
+        self.began_at = time.host.now()
+        """When the last tick did, on the host's clock."""
         self.pacer = ServerPacer(schema.tick_rate)
         self.patience = 1 / schema.tick_rate if has_rooms else PATIENCE
         self.frame_hooks: list[Callable[[Tick], None]] = []
@@ -74,7 +78,7 @@ class Collector:
         now = self._time.now()
         tick = self._open = self.pacer.poll(now)
         if tick is not None:
-            self._late = now - tick.time
+            self._late, self.began_at = now - tick.time, self._time.on_host(now)
             if tick.skipped and (count := self.pacer.overload(now)):
                 self._failures.warn(OVERLOADED, count)
             self._publisher.advance(tick.number, self._on_step_failed)
@@ -93,8 +97,13 @@ class Collector:
                 send_events(events, self._connections, self._publisher.schema.grid)
             self._closing = [c for c in self._connections.values() if c.session.awaits_last_state]
             self._block_ready.notify()
+        else:
+            self._note_tick_time()
         for hook in self.frame_hooks:
             hook(tick)
+
+    def _note_tick_time(self) -> None:
+        self.tick_times.add(max(self._time.host.now() - self.began_at, 0.0))
 
     def _on_step_failed(self, player: PlayerState) -> None:
         self._connections[player].fail()
@@ -131,6 +140,7 @@ class Collector:
         for connection, snapshot in zip(closing, snapshots[len(chosen) :], strict=True):
             connection.offer_last(snapshot)
         self._shedder.spent += self._time.host.now() - now
+        self._note_tick_time()
 
     def _choose(self) -> list[ConnectionTasks]:
         """Those who get this block."""

@@ -81,6 +81,7 @@ class ServerCore:
         schema, settings = options.schema, options.settings
         self.options = options
         self.bad_values = 0
+        self.metrics_port: int | None = None
         self._host = host
         self._failures = failures = Failures(host)
         self.time = time = ServerTime(host, options.start_time)

@@ -1,8 +1,8 @@
 """`serve`: checks its arguments, and runs a server for the length of a block."""
 
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from trionet._server.admission import Authenticate
 from trionet._server.api import Connection, Room, Server
 from trionet._server.core import ServerCore, ServerOptions
 from trionet._server.room_type import RoomType
+from trionet._server.watch import Watch
 
 LATEST_START = 2**32
 LONGEST_REWIND = 5.0
@@ -53,6 +54,8 @@ async def serve(
     resume: float = 0,
     relay: str | None = None,
     fleet: Fleet | None = None,
+    metrics_port: int | None = None,
+    metrics_host: str | None = None,
 ) -> AsyncIterator[Server]:
     """Run a server for the length of the block, calling `await handler(conn)` for each player.
 
@@ -73,6 +76,8 @@ async def serve(
     - `resume`: seconds for which the seat of a player whose link is lost is held.
     - `relay`: the `"host:port"` of a relay, where players can then join with `server.join_code`.
     - `fleet`: share rooms with other servers, so that a client may dial any of them.
+    - `metrics_port`: a TCP port for Prometheus's `/metrics`, and `/healthz`. It is on loopback,
+      unless `metrics_host` says otherwise.
     """
     room_types = _checked_rooms(rooms)
     if not isinstance(game, Game) or (handler is None and not room_types):
@@ -100,6 +105,7 @@ async def serve(
             "pass either fleet or relay: clients must reach a fleet's members directly"
         )
     machine = host_of(via)
+    _check_metrics(metrics_host, metrics_port, simulated=machine.simulated)
     options = ServerOptions(
         schema=schema_of(game),
         handler=handler,
@@ -132,16 +138,41 @@ async def serve(
             try:
                 if core.router is not None:
                     await core.router.join()
-                yield server
-                await core.close()
+                with _metrics(core, metrics_host, metrics_port):
+                    yield server
+                    await core.close()
             except (Exception, KeyboardInterrupt, SystemExit, trio.Cancelled) as error:
                 await core.hurry(error)
+                raise
+            except BaseExceptionGroup as group:  # as from a nursery in the block
+                await core.hurry(group.subgroup(Exception) or group)
                 raise
             except BaseException:
                 core.abort("the server stopped on an error", graceful=False)
                 raise
             finally:
                 core.stop()
+
+
+def _check_metrics(host: str | None, port: int | None, *, simulated: bool) -> None:
+    if port is None and host is not None:
+        raise UsageError("metrics_host goes with a metrics_port")
+    if port is not None and not (type(port) is int and 0 <= port <= 65535):
+        raise UsageError(f"metrics_port must be from 0 to 65535, not {port!r}")
+    if port is not None and simulated:
+        raise UsageError("a simulated server has no metrics_port: read its stats")
+
+
+@contextmanager
+def _metrics(core: ServerCore, host: str | None, port: int | None) -> Iterator[None]:
+    if port is None:
+        yield
+        return
+    from trionet._metrics.port import exposing  # which is slow to import
+
+    watch = Watch(core)
+    with exposing(host, port, watch.read_from_another_thread, watch.trouble) as core.metrics_port:
+        yield
 
 
 def _checked_rooms(rooms: Any) -> list[RoomType]:

@@ -27,6 +27,9 @@ class RoomStats(Stats):
     entities: int
     ticks_skipped: int
     """Ticks that the server was too slow to run, in all its rooms alike."""
+    tick_duration: float
+    """As the server's: all rooms tick together."""
+    tick_duration_max: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,9 @@ class ServerStats(Stats):
     """Bytes of partial and unread messages, on all connections."""
     ticks_skipped: int
     """Ticks that the server was too slow to run."""
+    tick_duration: float
+    """The mean of the last 120 ticks, from the start of each until its frame is encoded."""
+    tick_duration_max: float
     bad_values: int
     """Values written to a table that could not be sent, and were replaced by the last good one."""
 

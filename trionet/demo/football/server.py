@@ -22,6 +22,9 @@ async def lobby(conn: trionet.Connection) -> None:
     async for play in conn:
         if isinstance(play, Play):
             while not (room := with_a_seat(conn.server, play.code)) and not play.code:
+                if conn.server.draining:
+                    conn.close("this server is closing: join again")
+                    return
                 await conn.server.create_room("football")
             if room:
                 conn.move(room)

@@ -1,0 +1,1 @@
+"""What an operator watches: readings of a server, and the port that shows them to Prometheus."""
