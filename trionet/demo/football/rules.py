@@ -100,9 +100,8 @@ def roll(body: Body, dt: float) -> None:
 
 
 def bounce(at: float, speed: float, reach: float) -> tuple[float, float]:
-    return min(max(at, -reach), reach), -0.7 * speed if abs(
-        at
-    ) > reach and at * speed > 0 else speed
+    outwards = abs(at) > reach and at * speed > 0
+    return min(max(at, -reach), reach), -0.7 * speed if outwards else speed
 
 
 def pair(point: complex) -> tuple[float, float]:
