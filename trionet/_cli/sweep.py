@@ -1,15 +1,15 @@
 """`trionet sweep`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
 
-from trionet._cli.common import console, note, plain, require
+from trionet._cli.common import console, note, plain
 from trionet._cli.run import DurationOption, ScenarioArgument, SetOption, TraceOption, source_of
 from trionet._cli.showing import MOST_LINES, progress, say, settings, table
+from trionet._cli.workers import JobsOption, SchedulerOption, workers_of
 from trionet._errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,13 +34,8 @@ def sweep(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where results go. By default, NAME-sweep.")
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, max=61, metavar="N", help="Runs at once. By default, one a core."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
-    ] = None,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier runs.")] = False,
 ) -> None:
     """Play a scenario over a grid of parameters and seeds.
@@ -51,10 +46,8 @@ def sweep(
     from trionet.sim._lab.heatmap import DEFAULT_METRICS, heat_maps, heat_page
     from trionet.sim._lab.outputs import Outputs
     from trionet.sim._lab.sweep import Sweep, files_in
-    from trionet.sim._lab.workers import on_dask, on_processes
 
-    if scheduler:
-        require("distributed", extra="dask", purpose="--scheduler")
+    workers = workers_of(jobs, scheduler)
     folder = out or Path(f"{Path(scenario).stem}-sweep")
     grid = _grid(vary or [])
     outputs = Outputs(files_in(folder))
@@ -71,8 +64,6 @@ def sweep(
             raise UsageError(f"--metric {name}: {error}") from None
     if reused := 0 if fresh else plan.resume():
         say(f"Reusing {reused} of {len(plan)} runs from {folder}; --fresh plays them again.")
-    cores = min(os.cpu_count() or 1, 61)
-    workers = on_dask(scheduler, jobs, note) if scheduler else on_processes(jobs or cores)
     stopped = False
     try:
         with progress(plan.scenario.name, len(plan), "runs") as done:

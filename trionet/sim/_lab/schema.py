@@ -107,6 +107,28 @@ class EventTable(Table):
     join: bool = False
 
 
+Fault = Literal[
+    "spike",
+    "outage",
+    "partition",
+    "loss",
+    "reorder",
+    "mtu",
+    "freeze",
+    "crash",
+    "rebind",
+    "clock_step",
+]
+FAULTS: tuple[Fault, ...] = get_args(Fault)
+
+
+class HuntTable(Table):
+    faults: Annotated[list[Fault], Field(min_length=1)] | None = None
+    most: int = Field(default=3, ge=1, le=8)
+    longest: Span = 5.0
+    settle: Moment | None = None
+
+
 class ScenarioTable(Table):
     version: Literal[1] = 1
     name: Name | None = None
@@ -120,6 +142,7 @@ class ScenarioTable(Table):
     server: ServerTable = ServerTable()
     clients: list[ClientTable] = Field(min_length=1, max_length=MAX_CLIENTS)
     events: list[EventTable] = Field(default=[], max_length=MAX_EVENTS)
+    hunt: HuntTable = HuntTable()
     expect: Expectations = {}
 
 

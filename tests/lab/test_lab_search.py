@@ -1,0 +1,133 @@
+"""`trionet hunt`, `tolerance` and `compare`."""
+
+import json
+import tomllib
+
+import pytest
+
+from trionet._cli import main
+from trionet.sim import run_scenario
+from trionet.sim._lab.jobs import play_job
+
+PLANTED = """
+import trionet
+from trionet.sim import Rig
+
+async def player(conn):
+    async for _ in conn:
+        pass
+
+async def bot(client):
+    while client.online:
+        await client.clock.sleep(0.1)
+    raise KeyError("nobody thought of an outage")
+
+rig = Rig(trionet.Game(tick_rate=10, send_rate=10), player, bot=bot)
+"""
+QUIET = """
+duration = "2s"
+[world]
+entities = 1
+[[clients]]
+name = "a|b"
+link = { delay = "20ms" }
+[expect]
+rtt_p50 = "< 200ms"
+"""
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    def run(*args):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, args)))
+        out, err = capsys.readouterr()
+        return stop.value.code, out, err
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "quiet.toml").write_text(QUIET)
+    return run
+
+
+@pytest.fixture
+def here(monkeypatch):
+    """Plays in this process, since a search would start new ones for each of its steps."""
+
+    def workers(jobs, traces, finished):
+        for index, job in enumerate(jobs):
+            finished(index, play_job(job, traces))
+
+    monkeypatch.setattr("trionet.sim._lab.workers.on_processes", lambda count: workers)
+
+
+def test_a_planted_bug_is_found_and_shrunk_to_one_client_and_one_event(command, tmp_path, here):
+    (tmp_path / "planted_game.py").write_text(PLANTED)
+    (tmp_path / "match.toml").write_text(
+        'game = "planted_game:rig"\nduration = "8s"\n[hunt]\nfaults = ["outage", "spike"]\n'
+        '[[clients]]\nname = "fan"\ncount = 3\nstagger = "0.1s"\n'
+    )
+    code, out, _ = command("hunt", "match.toml")
+    (found,) = tmp_path.glob("*.scenario.toml")
+    table = tomllib.loads(found.read_text())
+    assert (code, len(table["clients"]), len(table["events"])) == (1, 1, 1)
+    assert "KeyError in bot" in out
+    assert "nobody thought of an outage" in run_scenario(found).error
+    assert run_scenario(found, overrides={"events": []}).passed
+
+
+def test_every_kind_of_fault_plays_and_a_sound_game_passes(command, tmp_path):
+    args = "--set", "expect={ disconnects = 0 }", "--set", "hunt={ most = 8, longest = 0.2 }"
+    code, out, _ = command("hunt", "quiet.toml", "--runs", 12, *args)
+    assert (code, out.strip()) == (0, "Nothing failed in 12 runs.")
+    assert not [*tmp_path.glob("*.scenario.toml")]
+
+
+def test_the_limit_is_where_the_round_trip_passes_its_bound(command, here):
+    vary = "--vary", "clients.*.link.delay=0..350ms"
+    code, out, _ = command("tolerance", "quiet.toml", *vary, "--seeds", 1, "--json")
+    found = json.loads(out)
+    assert (code, found["monotonic"], found["failures"]) == (0, True, ["rtt_p50"])
+    assert 0.095 < found["limit"] < 0.1 <= found["fails_at"] < 0.105
+
+
+def test_a_result_that_is_not_monotonic_is_called_so(command, here):
+    args = "--vary", "clients.*.link.delay=0..120ms", "--set", "expect.rtt_p50=> 100ms"
+    code, out, _ = command("tolerance", "quiet.toml", *args, "--seeds", 1)
+    assert code == 1
+    assert "fails from the start" in out
+    assert "Not monotonic" in out
+
+
+def test_compare_counts_only_changes_beyond_the_spread_of_seeds(command, tmp_path):
+    run = run_scenario("quiet.toml").to_dict()
+
+    def sweep(name, *round_trips):
+        runs = [run | {"clients": {"a|b": {"rtt_p50": rtt}}} for rtt in round_trips]
+        (tmp_path / name).write_text(json.dumps({"version": 1, "runs": runs}), "utf-16")
+
+    sweep("old", 0.04, 0.05, 0.06)
+    sweep("noisy", 0.055, 0.07, 0.08)
+    sweep("slow", 0.065, 0.07, 0.08)
+    assert command("compare", "old", "noisy")[:2] == (0, "No change beyond the spread.\n")
+    code, out, _ = command("compare", "old", "slow")
+    assert (code, out.splitlines()[2]) == (1, "| worse | `a\\|b` | `rtt_p50` | 50 ms | 70 ms |")
+    code, out, _ = command("compare", "slow", "old")
+    assert (code, out.splitlines()[-1]) == (0, "0 worse, 1 better.")
+
+
+@pytest.mark.parametrize(
+    ("args", "problem"),
+    [
+        ("hunt quiet.toml --out quiet.toml", "would overwrite"),
+        ("hunt quiet.toml --set hunt.faults=['flood']", "'outage'"),
+        ("hunt quiet.toml --set hunt.settle=2s", "no time for a fault"),
+        ("tolerance quiet.toml --vary clients.*.link.delay=20..400ms", "with their units"),
+        ("tolerance quiet.toml --vary clients.*.link.dely=1ms..4ms", "'delay'"),
+        ("compare quiet.toml quiet.toml", "not JSON"),
+        ("compare missing.json quiet.toml", "missing.json"),
+    ],
+)
+def test_bad_input_is_named(command, args, problem):
+    code, _, err = command(*args.split())
+    assert code == 2
+    assert problem in err
