@@ -9,6 +9,7 @@ To see how a released client takes to a new game, write a module that declares `
 The two sides may be given different modules. `release_peer.py` says what else one can hold.
 """
 
+import compileall
 import json
 import os
 import shutil
@@ -97,4 +98,5 @@ def release(tmp_path_factory):
         give_up = pytest.fail if os.environ.get("TRIONET_REQUIRE_RELEASE") else pytest.skip
         give_up(f"needs git, and a clone whose history holds the release, commit {RELEASE}")
     shutil.unpack_archive(archive, folder)
+    compileall.compile_dir(folder, quiet=1)  # once, and not in each process that imports it
     return Checkout(folder)
