@@ -4,6 +4,7 @@ The server notes each step that it takes. A client that has mispredicted holds i
 those, so `step` is never called for the check's sake.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from operator import attrgetter
@@ -16,7 +17,6 @@ from trionet._schema.schema import Schema
 from trionet._world.record import Record
 
 KEPT_STEPS = 2048
-"""At least, and at most twice as many."""
 
 Values = Mapping[str, Any]
 
@@ -33,8 +33,7 @@ class StepLog:
     """One for a whole network."""
 
     def __init__(self) -> None:
-        self._newer: dict[tuple[int, int], _Step] = {}  # by player and tick
-        self._older: dict[tuple[int, int], _Step] = {}
+        self._steps: OrderedDict[tuple[int, int], _Step] = OrderedDict()  # by player and tick
 
     def run(self, game: GameSchema, player: int, tick: int, record: Record, input: Input) -> object:
         """Take a step on the server, and note it. Returns what the game's function does."""
@@ -43,9 +42,9 @@ class StepLog:
         read = _reader(schema)
         before = read(entity)
         result = game.step(entity, input, 1 / game.tick_rate)
-        if len(self._newer) == KEPT_STEPS:
-            self._older, self._newer = self._newer, {}
-        self._newer[player, tick] = _Step(game, schema, before, input, read(entity))
+        if len(self._steps) == KEPT_STEPS:
+            self._steps.popitem(last=False)
+        self._steps[player, tick] = _Step(game, schema, before, input, read(entity))
         return result
 
     def check(
@@ -59,7 +58,7 @@ class StepLog:
         after: Values,
     ) -> None:
         """Raises `UsageError` if the server got another result from the same start."""
-        step = self._newer.get((player, tick)) or self._older.get((player, tick))
+        step = self._steps.get((player, tick))
         if step is None or step.schema.cls is not schema.cls:
             return
         if (step.game.step, step.game.tick_rate) != (game.step, game.tick_rate):
