@@ -103,7 +103,7 @@ export class Link {
   /** Say goodbye until the server acks it. */
   close(reason: string): void {
     this.closing ??= { reason, tries: 0, due: true };
-    this.alarm.set(0);
+    this.flush();
   }
 
   /** End now, and tell the server without waiting to hear that it knows. */
@@ -125,7 +125,7 @@ export class Link {
     }
     let probing = now >= this.recovery.probeAt;
     if (probing) this.recovery.probe(now);
-    for (;;) {
+    while (!this.ending) {
       const draft = new Draft(this.mtu);
       if (probing || this.recovery.hasRoom) this.fill(draft);
       if (probing || now >= this.pingAt) {
@@ -137,7 +137,7 @@ export class Link {
       this.send(draft, now);
       probing = false;
     }
-    this.alarm.set(Math.min(this.ackAt, this.pingAt, this.recovery.probeAt));
+    if (!this.ending) this.alarm.set(Math.min(this.ackAt, this.pingAt, this.recovery.probeAt));
   }
 
   private fill(draft: Draft): void {
