@@ -35,6 +35,7 @@ from trionet._server.api import Connection, Room, Server
 from trionet._server.room_type import RoomType
 from trionet._server.serve import serve
 from trionet._timing import Tick, Timing
+from trionet._web.options import Web
 from trionet._world.recording import Recording
 from trionet._world.save.load import LoadReport
 from trionet._world.table import Table
@@ -82,6 +83,7 @@ __all__ = [
     "TrionetError",
     "Unanswered",
     "UsageError",
+    "Web",
     "World",
     "Zones",
     "connect",

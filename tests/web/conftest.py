@@ -88,8 +88,7 @@ def chromium_path():
 def chromium(bundle, node_modules, chromium_path):
     """`chromium(script, argument)` is the script's result, in the page at `url`.
 
-    Without a `url`, that is an empty page on another port of 127.0.0.1, so the game's server needs
-    `Web(origins=["*"])`.
+    Without a `url`, that is an empty page on another port of 127.0.0.1.
     """
 
     def chromium(script, argument=None, url=None, timeout=90):

@@ -25,6 +25,8 @@ class BlockingServer:
     """What clients pass as `server_key`."""
     join_code: str | None
     """What players pass as `code` when they connect to the relay. None without `relay=`."""
+    web_port: int | None
+    """The TCP port for browsers, if there is one."""
     metrics_port: int | None
     """The TCP port of `/metrics` and `/healthz`, if there is one."""
 
@@ -32,6 +34,7 @@ class BlockingServer:
         self._background = background
         self.port, self.public_key = background.value.port, background.value.public_key
         self.join_code = background.value.join_code
+        self.web_port = background.value.web_port
         self.metrics_port = background.value.metrics_port
 
     def call(self, function: Callable[[Server], R]) -> R:

@@ -15,6 +15,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from trionet._protocol.control import WebAddress
+
 MEMBER_LIFE = 6.0
 """Seconds after its last report at which a member and its rooms are forgotten."""
 RESERVATION_LIFE = 5.0
@@ -35,6 +37,7 @@ class Card(BaseModel):
     """Empty for the host that the client dialled."""
     port: Annotated[int, Field(ge=1, le=65535)]
     key: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    web: WebAddress = 0
 
 
 class RoomEntry(BaseModel):

@@ -39,6 +39,8 @@ T = TypeVar("T")
 
 Mtu = Annotated[int, Field(ge=MIN_MTU, le=MAX_MTU)]
 Name = Annotated[str, Field(max_length=64)]
+WebAddress = Annotated[int, Field(ge=0, le=65535)] | Annotated[str, Field(max_length=300)]
+"""Where browsers reach a member of a fleet: a port of its host, a URL, or 0 for nowhere."""
 Capabilities = Annotated[list[Name], Field(max_length=64)]
 
 
@@ -96,6 +98,7 @@ class Redirect(Record):
     port: Annotated[int, Field(ge=1, le=65535)]
     key: Annotated[bytes, Field(min_length=32, max_length=32)]
     ticket: Name
+    web: WebAddress = 0
 
 
 class Seat(Record):

@@ -79,6 +79,11 @@ class Server:
         return self._core.metrics_port
 
     @property
+    def web_port(self) -> int | None:
+        """The TCP port for browsers, if there is one."""
+        return self._core.options.web_port
+
+    @property
     def public_key(self) -> str:
         """What clients pass as `server_key`, to be sure that they reach this server."""
         return self._core.options.key.public.hex()
@@ -348,7 +353,7 @@ class Connection(AsyncIterable):
         """The player's host and port. They may change while it plays."""
         host, port = self._tasks.session.link.path.address[:2]
         # A socket of both families shows IPv4 addresses in IPv6 dress, and the port of a relay's
-        # guest has its circuit in the higher bits.
+        # guest or a browser has its circuit or tunnel in the higher bits.
         return host.removeprefix("::ffff:") if "." in host else host, port & 0xFFFF
 
     @property

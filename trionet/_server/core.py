@@ -66,6 +66,9 @@ class ServerOptions:
     grace: float
     resume: float
     fleet: tuple[Fleet, Connector] | None
+    web_port: int | None = None
+    web_address: int | str = 0
+    """As in a fleet's redirects."""
 
 
 class ServerCore:
@@ -118,7 +121,9 @@ class ServerCore:
         self.router = None
         if options.fleet is not None:
             key = options.key.public
-            self.router = Router(context, self.players, *options.fleet, endpoint.port, key)
+            self.router = Router(
+                context, self.players, *options.fleet, endpoint.port, key, options.web_address
+            )
             nursery.start_soon(self.router.membership.run)
         self.admission = Admission(
             context, self.players, self.router, options.authenticate, settings.timeout

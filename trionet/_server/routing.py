@@ -41,6 +41,7 @@ class Router:
         connect: Connector,
         port: int,
         key: bytes,
+        web: int | str,
     ) -> None:
         self._context = context
         self._players = players
@@ -48,7 +49,11 @@ class Router:
         self._shown = shown_url(fleet)
         host, given_port = host_and_port(fleet)
         card = Card(
-            id=context.host.secret(8).hex(), host=host, port=given_port or port, key=key.hex()
+            id=context.host.secret(8).hex(),
+            host=host,
+            port=given_port or port,
+            key=key.hex(),
+            web=web,
         )
         names = [*matchmaker.types, *([""] if matchmaker.own.handler else [])]
         types = [digest(name.encode()) for name in names]
@@ -158,4 +163,5 @@ class Router:
     def _redirect(self, answer: Answer | None, ticket: str) -> Redirect | None:
         if answer is None or (card := answer.card) is None or card.id == self.membership.card.id:
             return None
-        return Redirect(host=card.host, port=card.port, key=bytes.fromhex(card.key), ticket=ticket)
+        key = bytes.fromhex(card.key)
+        return Redirect(host=card.host, port=card.port, key=key, ticket=ticket, web=card.web)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import trio
@@ -24,6 +26,7 @@ from trionet._server.api import Connection, Room, Server
 from trionet._server.core import ServerCore, ServerOptions
 from trionet._server.room_type import RoomType
 from trionet._server.watch import Watch
+from trionet._web.options import Web
 
 LATEST_START = 2**32
 LONGEST_REWIND = 5.0
@@ -56,6 +59,7 @@ async def serve(
     fleet: Fleet | None = None,
     metrics_port: int | None = None,
     metrics_host: str | None = None,
+    web: Web | None = None,
 ) -> AsyncIterator[Server]:
     """Run a server for the length of the block, calling `await handler(conn)` for each player.
 
@@ -78,6 +82,7 @@ async def serve(
     - `fleet`: share rooms with other servers, so that a client may dial any of them.
     - `metrics_port`: a TCP port for Prometheus's `/metrics`, and `/healthz`. It is on loopback,
       unless `metrics_host` says otherwise.
+    - `web`: admit browsers too, on the same `host`. Needs the `web` extra.
     """
     room_types = _checked_rooms(rooms)
     if not isinstance(game, Game) or (handler is None and not room_types):
@@ -106,6 +111,7 @@ async def serve(
         )
     machine = host_of(via)
     _check_metrics(metrics_host, metrics_port, simulated=machine.simulated)
+    _check_web(web, simulated=machine.simulated)
     options = ServerOptions(
         schema=schema_of(game),
         handler=handler,
@@ -123,18 +129,28 @@ async def serve(
         socket = await open_socket(machine, host, port)
     else:
         socket = await open_host_socket(machine, host, port, relay, options.key, options.settings)
-    with closing(socket), machine.precise_timers(), machine.short_pauses():
+    with closing(socket), machine.precise_timers(), machine.short_pauses(), ExitStack() as stack:
+        gateway = None
+        if web is not None:
+            from trionet._web.gateway import Gateway  # which needs the extra
+
+            gateway = Gateway(machine, web, socket, options.settings)
+            await gateway.listen(host, stack)
+            options = replace(options, web_port=gateway.port, web_address=gateway.advertised)
         async with background() as nursery:
 
             def make_core(server: Server) -> ServerCore:
                 room, connection = partial(Room, server), partial(Connection, server)
-                return ServerCore(machine, socket, nursery, options, room, connection)
+                way_in = gateway.socket if gateway else socket
+                return ServerCore(machine, way_in, nursery, options, room, connection)
 
             server = Server(game, make_core)
             core = server._core
             if isinstance(socket, HostSocket):
                 server.join_code = socket.join_code
                 nursery.start_soon(socket.run)
+            if gateway is not None:
+                nursery.start_soon(gateway.run)
             try:
                 if core.router is not None:
                     await core.router.join()
@@ -161,6 +177,17 @@ def _check_metrics(host: str | None, port: int | None, *, simulated: bool) -> No
         raise UsageError(f"metrics_port must be from 0 to 65535, not {port!r}")
     if port is not None and simulated:
         raise UsageError("a simulated server has no metrics_port: read its stats")
+
+
+def _check_web(web: Web | None, *, simulated: bool) -> None:
+    if web is None:
+        return
+    if not isinstance(web, Web):
+        raise UsageError(f"web takes a trionet.Web(port=...), not {web!r:.80}")
+    if simulated:
+        raise UsageError("browsers cannot reach a simulated server: leave out web")
+    if not all(map(find_spec, ("aioquic", "h11", "wsproto"))):
+        raise UsageError("serving browsers needs the web extra: pip install 'trionet[web]'")
 
 
 @contextmanager

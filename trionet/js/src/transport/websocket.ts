@@ -8,7 +8,6 @@ const MOST_UNSENT = 16384;
 /** The server's first message, and its only one in text. */
 export interface Greeting {
   webtransport?: { port: number; hash: number[] };
-  refused?: string;
 }
 
 export class WebSocketTransport implements Transport {
@@ -32,11 +31,11 @@ export class WebSocketTransport implements Transport {
     socket.binaryType = "arraybuffer";
     const first = new Promise<string>((resolve, reject) => {
       socket.onmessage = ({ data }) => resolve(data);
-      socket.onerror = socket.onclose = () => reject(new Error("no WebSocket could be opened"));
+      socket.onerror = socket.onclose = () =>
+        reject(new Error("the server is not there, or does not allow this page's origin"));
     });
     try {
       const greeting: Greeting = JSON.parse(await within(OPEN_TIMEOUT_MS, first));
-      if (greeting.refused) throw new Error(greeting.refused);
       return new WebSocketTransport(socket, greeting);
     } catch (error) {
       socket.close();

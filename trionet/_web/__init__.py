@@ -1,0 +1,1 @@
+"""Lets browsers in: their datagrams reach the server through tunnels, still sealed."""
