@@ -45,6 +45,7 @@ BENCHMARKS: list[str] = [
     "sim",
     "soak",
     "flood",
+    "web",
 ]
 
 app = typer.Typer(

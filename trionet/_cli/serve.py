@@ -43,6 +43,13 @@ def serve(
     resume: Annotated[
         float | None, _option("RESUME", "Seconds to hold a lost player's seat.", min=0)
     ] = None,
+    web_port: Annotated[
+        int | None, _option("WEB_PORT", "TCP and UDP, for browsers.", min=0, max=65535)
+    ] = None,
+    web_static: Annotated[Path | None, _option("WEB_STATIC", "A folder of pages.")] = None,
+    web_url: Annotated[
+        str | None, _option("WEB_URL", "Where browsers reach this member.", metavar="URL")
+    ] = None,
     metrics_port: Annotated[
         int | None, _option("METRICS_PORT", "TCP, for /metrics and /healthz.", min=0, max=65535)
     ] = None,
@@ -68,28 +75,34 @@ def serve(
         raise UsageError("--relay cannot go with --workers, whose ports must all be reachable")
     given = {"host": host, "port": port, "key": key and str(key), "resume": resume, "relay": relay}
     given |= {"metrics_port": metrics_port, "metrics_host": metrics_host}
+    web = {"port": web_port, "static": web_static and str(web_static), "url": web_url}
     settings = Settings(
         rig=rig,
         params=rig_params(param, "--param"),
         options={name: value for name, value in given.items() if value is not None},
+        web={name: value for name, value in web.items() if value is not None},
         fleet=fleet,
         address=address,
         drain_seconds=drain_seconds,
         log_level=log_level,
     )
 
-    def announce(ports: list[int], public_key: str, metrics_port: int | None) -> None:
+    def announce(
+        ports: list[int], public_key: str, metrics_port: int | None, web_ports: list[int | None]
+    ) -> None:
         print(f"listening on {plain(joined(host or '127.0.0.1', ports[0]))}")
         print(f"public key {public_key}")
         if len(ports) > 1:
             print(f"workers on UDP ports {', '.join(map(str, ports))}")
+        if web_ports[0] is not None:
+            print(f"browsers on TCP port{'s' * (workers > 1)} {', '.join(map(str, web_ports))}")
         if metrics_port is not None:
             where = plain(joined(metrics_host or "127.0.0.1", metrics_port))
             print(f"metrics on http://{where}/metrics")
         print(end="", flush=True)
 
     async def alone(server: Server) -> None:
-        announce([server.port], server.public_key, server.metrics_port)
+        announce([server.port], server.public_key, server.metrics_port, [server.web_port])
         if relay is not None:
             print(f"join code {server.join_code}", flush=True)
 
@@ -104,7 +117,11 @@ def serve(
                 from trionet._operate.supervisor import Supervisor
 
                 team = Supervisor(settings, workers, ending)
-                await team.run(lambda ports: announce(ports, team.public_key, team.metrics_port))
+                await team.run(
+                    lambda ports: announce(
+                        ports, team.public_key, team.metrics_port, team.web_ports
+                    )
+                )
 
     start_logging(log_level)
     trio.run(main)

@@ -8,12 +8,13 @@ import logging
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import trio
 from pydantic import BaseModel
 
-from trionet import Fleet, Server, TrionetError, serve
+from trionet import Fleet, Server, TrionetError, Web, serve
 from trionet._operate.children import Parent
 from trionet._operate.rigs import load_rig
 from trionet._runtime.nursery import background, run_async
@@ -30,6 +31,8 @@ class Settings(BaseModel):
     params: dict[str, Any]
     options: dict[str, Any]
     """Keywords for `serve`. They replace the rig's."""
+    web: dict[str, Any] = {}
+    """Fields of `Web`. They replace those of the rig's."""
     key: str | None = None
     """In hex."""
     fleet: str | None
@@ -63,12 +66,19 @@ def start_logging(level: str, who: str = "") -> None:
     logging.basicConfig(level=level.upper(), format=f"%(asctime)s {who}%(levelname)s %(message)s")
 
 
+def web_of(options: dict[str, Any], settings: Settings) -> Web | None:
+    web: Web | None = options.get("web")
+    return replace(web or Web(), **settings.web) if settings.web else web
+
+
 async def run_member(
     settings: Settings, ending: Ending, beside: Callable[[Server], Awaitable[object]]
 ) -> None:
     """`beside` runs from when the server is ready."""
     rig = load_rig(settings.rig, settings.params)
     options = {"rooms": rig.rooms, **rig.serve, **settings.options}
+    if web := web_of(options, settings):
+        options["web"] = web
     if settings.key is not None:
         options["key"] = bytes.fromhex(settings.key)
     if settings.fleet is not None:
@@ -100,7 +110,7 @@ async def _work() -> None:
 
     async def report(server: Server) -> None:
         watch = Watch(core_of(server))
-        parent.report({"port": server.port})
+        parent.report({"port": server.port, "web_port": server.web_port})
         while True:
             parent.report({"reading": watch.read().model_dump(), "trouble": watch.trouble()})
             await trio.sleep(REPORT_INTERVAL)

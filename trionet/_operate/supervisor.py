@@ -15,7 +15,7 @@ from trionet._link.keys import read_secret
 from trionet._link.noise import KEY_SIZE, KeyPair
 from trionet._metrics.reading import Reading, Totals
 from trionet._operate.children import start_child
-from trionet._operate.member import REPORT_INTERVAL, Ending, Settings
+from trionet._operate.member import REPORT_INTERVAL, Ending, Settings, web_of
 from trionet._operate.rigs import load_rig
 from trionet._runtime.nursery import background
 from trionet._server.watch import STALLED_AFTER
@@ -30,6 +30,7 @@ logger = logging.getLogger("trionet")
 class _Worker:
     number: int
     port: int
+    web_port: int | None
     ready: trio.Event = field(default_factory=trio.Event)
     reading: Reading = field(default_factory=Reading)
     trouble: str | None = "not running"
@@ -50,9 +51,16 @@ class Supervisor:
         self._metrics_host = options.get("metrics_host")
         self._settings = settings.model_copy(update={"key": secret.hex()})
         self._ending = ending
-        self._workers = [_Worker(n + 1, port and port + n) for n in range(count)]
+        web_port = web.port if (web := web_of(options, settings)) else None
+        self._workers = [
+            _Worker(n + 1, port and port + n, web_port and web_port + n) for n in range(count)
+        ]
         self._gone = Totals()
         self._now = trio.lowlevel.current_clock().current_time
+
+    @property
+    def web_ports(self) -> list[int | None]:
+        return [worker.web_port for worker in self._workers]
 
     async def run(self, on_ready: Callable[[list[int]], object]) -> None:
         """`on_ready` gets the workers' ports."""
@@ -100,6 +108,8 @@ class Supervisor:
         """Returns why it ended."""
         options = self._settings.options | {"port": worker.port, "metrics_port": None}
         settings = self._settings.model_copy(update={"options": options})
+        if worker.web_port is not None:
+            settings.web = settings.web | {"port": worker.web_port}
         if settings.address is not None and worker.number > 1:
             settings.address = _next_port(settings.address, worker.number - 1)
         error = None
@@ -115,6 +125,7 @@ class Supervisor:
             nursery.start_soon(pass_on_drain)
             async for report in child.reports:
                 error, worker.port = report.get("error"), report.get("port", worker.port)
+                worker.web_port = report.get("web_port", worker.web_port)
                 if "reading" in report:
                     worker.reading = Reading(**report["reading"])
                     worker.trouble, worker.heard_at = report["trouble"], self._now()

@@ -168,6 +168,8 @@ async def serve(
                 raise
             finally:
                 core.stop()
+                if gateway is not None:
+                    gateway.stop()
 
 
 def _check_metrics(host: str | None, port: int | None, *, simulated: bool) -> None:

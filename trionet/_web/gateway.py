@@ -45,6 +45,7 @@ class Gateway:
             raise UsageError(f"Web.static must be a folder, and {self._static} is none")
         self._quic: WebTransportPort | None = None
         self._streams: set[Stream] = set()
+        self._running = trio.CancelScope(shield=True)
 
     @property
     def advertised(self) -> int | str:
@@ -53,7 +54,7 @@ class Gateway:
         return self.port if url is None else url.replace("{port}", str(self.port))
 
     async def listen(self, name: str | None, stack: contextlib.ExitStack) -> None:
-        """`stack` closes everything. That is left to it so that last words can still be sent."""
+        """`stack` is to close the ports and connections."""
         host, port = self._host, self._web.port
         try:
             found = await host.resolve("127.0.0.1" if name is None else name or "0.0.0.0", port)
@@ -76,6 +77,14 @@ class Gateway:
             stack.callback(self._quic.close)
 
     async def run(self) -> None:
+        """Until `stop`. It is shielded, so that a cancelled server can still say goodbye."""
+        with self._running:
+            await self._accept()
+
+    def stop(self) -> None:
+        self._running.cancel()
+
+    async def _accept(self) -> None:
         async with trio.open_nursery() as nursery:
             if self._quic is not None:
                 nursery.start_soon(self._quic.receive)
