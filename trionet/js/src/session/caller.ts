@@ -1,6 +1,6 @@
 /** Joins one server, or the member of its fleet that it names, again and again if need be. */
 
-import { ConnectError, messageOf } from "../errors.js";
+import { ConnectError, messageOf, UsageError } from "../errors.js";
 import { Handshake } from "../link/handshake.js";
 import { Link } from "../link/link.js";
 import { refusal } from "../link/refusals.js";
@@ -94,7 +94,13 @@ export class Caller {
         } else {
           // Coming back, we go straight there, and trust no other.
           this.home = { url, key: keys.serverKey };
-          resolve({ welcomed: onWelcome(link, welcome) });
+          try {
+            resolve({ welcomed: onWelcome(link, welcome) });
+          } catch (error) {
+            if (!(error instanceof UsageError)) throw error;
+            reject(error);
+            link.abort(LEFT, true);
+          }
         }
       };
       link.sendControl(joinRecord(join, link.mtu));
