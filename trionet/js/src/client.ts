@@ -2,12 +2,13 @@
 
 import type { ClientCore } from "./core.js";
 import { ConnectionClosed, type Refused } from "./errors.js";
+import type { Entities } from "./replica/entities.js";
 import { EVERYTHING } from "./replica/events.js";
-import type { Entities, Tick } from "./replica/state.js";
 import type { GameTypes } from "./schema/game.js";
 import { LEFT } from "./session/caller.js";
 import type { RoomInfo } from "./session/control.js";
 import { localTime } from "./timing/alarm.js";
+import type { Tick } from "./timing/index.js";
 import type { TransportKind } from "./transport/index.js";
 
 /** A client's figures at one moment. The counts go on across reconnections. */

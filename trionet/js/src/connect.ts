@@ -5,11 +5,12 @@ import { hexToBytes, utf8ToBytes } from "@noble/hashes/utils.js";
 import { Client } from "./client.js";
 import { ClientCore } from "./core.js";
 import { ConnectError, UsageError } from "./errors.js";
-import type { StateOptions } from "./replica/state.js";
+import { checkRules, type Rules } from "./replica/world.js";
 import { Game, type GameTypes } from "./schema/game.js";
 import { Caller, LEFT } from "./session/caller.js";
 import type { Asked, Join, RoomInfo } from "./session/control.js";
 import { localTime } from "./timing/alarm.js";
+import { type Timing, timingOf } from "./timing/index.js";
 import type { TransportKind } from "./transport/index.js";
 
 const MAX_TOKEN = 8192;
@@ -41,7 +42,11 @@ export interface RoomOptions {
   resumeToken?: string | null;
 }
 
-export type ConnectOptions<T extends GameTypes = GameTypes> = DialOptions & RoomOptions & StateOptions<T>;
+export interface ConnectOptions<T extends GameTypes = GameTypes> extends DialOptions, RoomOptions, Rules<T> {
+  /** Whether to run entities ahead with `step` or `simulate`. The default is true. */
+  predict?: boolean;
+  timing?: Partial<Timing>;
+}
 
 /** Join the server at `url`. Resolves with the clock synced, or rejects with `ConnectError`. */
 export async function connect<T extends GameTypes>(
@@ -51,11 +56,14 @@ export async function connect<T extends GameTypes>(
 ): Promise<Client<T>> {
   const caller = callerOf(url, options);
   const join = joinOf(game, options, seatWanted(options));
+  const { step, simulate, predict = true } = options;
+  const settings = { timing: timingOf(options.timing), predict, rules: { step, simulate } };
+  checkRules(game.description, settings.rules as Rules);
   return naming(url, async () => {
     const core = await caller.join(
       join,
       localTime() + caller.timeout,
-      (link, welcome) => new ClientCore(caller, game, options, link, welcome),
+      (link, welcome) => new ClientCore(caller, game, settings, link, welcome),
     );
     await core.start();
     return new Client(core);

@@ -11,7 +11,8 @@ import { ConnectError, messageOf } from "./errors.js";
 import type { Ending, Link } from "./link/link.js";
 import { refusal } from "./link/refusals.js";
 import { array, bytes, count, flag } from "./link/untrusted.js";
-import { ClientState, type StateOptions, type Tick } from "./replica/state.js";
+import { ClientState } from "./replica/state.js";
+import type { Rules } from "./replica/world.js";
 import type { Game, GameTypes } from "./schema/game.js";
 import { type Caller, LEFT } from "./session/caller.js";
 import { EVENT_STREAM, MessageCodec } from "./session/codec.js";
@@ -20,11 +21,18 @@ import { MESSAGE_COST, UNREAD } from "./session/inbox.js";
 import { type Listener, Session } from "./session/session.js";
 import { Alarm, localTime } from "./timing/alarm.js";
 import { ClockSync } from "./timing/clock.js";
+import type { Tick, Timing } from "./timing/index.js";
 
 const LONGEST_ACK_DELAY = 0.025;
 const REDIAL_PAUSE = 0.25;
 const LONGEST_REDIAL_PAUSE = 2;
 const FINAL = ["no_seat", "wrong_key", "game_differs", "version", "protocol_error"];
+
+export interface Settings<T extends GameTypes> {
+  timing: Timing;
+  predict: boolean;
+  rules: Rules<T>;
+}
 
 export class ClientCore<T extends GameTypes> implements Listener {
   readonly state: ClientState<T>;
@@ -40,12 +48,12 @@ export class ClientCore<T extends GameTypes> implements Listener {
   constructor(
     private readonly caller: Caller,
     private readonly game: Game<T>,
-    options: StateOptions<T>,
+    { timing, predict, rules }: Settings<T>,
     link: Link,
     welcome: Welcome,
   ) {
     const adopted = game.adopt(welcome.terms);
-    this.state = new ClientState(adopted, welcome.serial, options, welcome.capabilities);
+    this.state = new ClientState(adopted, welcome.serial, timing, predict, rules);
     this.session = new Session(new MessageCodec(adopted), link, this);
     this.seat = welcome.seat;
     this.adopt(link, welcome);
@@ -123,7 +131,6 @@ export class ClientCore<T extends GameTypes> implements Listener {
       this.clockSteps = clock.steps;
       state.start(clock.rtt / 2);
     }
-    state.onPath(false, link.recovery.loss);
     const local = localTime();
     const tick = state.beginTick(local, clock.now(local), link.lastHeard);
     if (!tick) return false;

@@ -3,7 +3,9 @@
 export type { Client, ClientStats } from "./client.js";
 export { connect, type ConnectOptions, listRooms } from "./connect.js";
 export { ConnectError, ConnectionClosed, Refused, TrionetError, Unanswered, UsageError } from "./errors.js";
-export type { Entities, Tick } from "./replica/state.js";
+export type { Entities } from "./replica/entities.js";
+export { type Simulate, type Step, teleport, type World } from "./replica/world.js";
 export { Game } from "./schema/game.js";
 export type { RoomInfo } from "./session/control.js";
+export type { Tick, Timing } from "./timing/index.js";
 export type { TransportKind } from "./transport/index.js";

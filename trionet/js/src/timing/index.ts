@@ -1,0 +1,3 @@
+export { ClientPacer, type Tick } from "./pacing.js";
+export { RenderClock } from "./render.js";
+export { type Timing, timingOf } from "./settings.js";
