@@ -16,6 +16,7 @@ from trionet._errors import (
     Unanswered,
     UsageError,
 )
+from trionet._export.steps import record_steps
 from trionet._fleet.fleet import Fleet
 from trionet._link.limits import Limits
 from trionet._link.stats import Stats
@@ -92,6 +93,7 @@ __all__ = [
     "list_rooms_blocking",
     "locate",
     "open_replay",
+    "record_steps",
     "serve",
     "serve_blocking",
     "serve_relay",

@@ -29,6 +29,7 @@ COMMANDS: list[str] = [
     "proxy",
     "relay",
     "keygen",
+    "export",
     "serve",
     "load",
     "demo",

@@ -109,6 +109,12 @@ def adopt(schema: GameSchema, untrusted_terms: object) -> GameSchema:
     return schema.reordered(orders)
 
 
+def fingerprint(schema: GameSchema) -> tuple[bytes, bytes]:
+    """The hash of its types, and the terms that give its order of members."""
+    ours = _prepare(schema)
+    return ours.types_hash, ours.order
+
+
 def _terms(ours: _Prepared, untrusted_outline: object) -> bytes | None:
     try:
         _, types_hash, order_hash, summaries = _PROPOSAL.validate_python(untrusted_outline)
