@@ -8,7 +8,7 @@ export class Entities<T extends GameTypes = GameTypes> extends Map<number, Reado
   readonly #types: readonly EntityType[];
 
   constructor(types: readonly EntityType[], entities: Iterable<readonly [number, Entity]>) {
-    super(entities);
+    super(entities as Iterable<[number, T["entity"]]>);
     this.#types = types;
   }
 

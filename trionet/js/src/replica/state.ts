@@ -20,8 +20,6 @@ import { Rollback } from "./rollback.js";
 import { View } from "./view.js";
 import { checkRules, type Rules } from "./world.js";
 
-export { EVERYTHING } from "./events.js";
-
 const MOST_LATENESS = 0.1;
 /** For this long after `view`, the player is taken to be looking at what it returned. */
 const VIEW_FRESH_SECONDS = 0.25;
