@@ -105,7 +105,6 @@ export class ClientCore<T extends GameTypes> implements Listener {
 
   onEnded(): void {
     this.alarm.clear();
-    this.state.end();
   }
 
   // Time
