@@ -1,6 +1,10 @@
 """The game that the browser client's stories play."""
 
+import trio
+
 import trionet
+
+DT = 0.02
 
 
 class Dot(trionet.Entity2D):
@@ -60,13 +64,14 @@ async def answer(conn, ask):
 
 
 async def player(conn):
-    """Echoes messages, and moves a dot whose y is the room's time."""
+    """Echoes messages, and moves a dot whose y is the server's time."""
     dot = conn.spawn(Dot())
     conn.follow(dot)
 
     async def drive():
-        async for tick in conn.room.ticks():
-            dot.position = (dot.position[0] + conn.input.speed * tick.dt, tick.time)
+        while True:
+            dot.position = (dot.position[0] + conn.input.speed * DT, conn.server.clock.now())
+            await trio.sleep(DT)
 
     conn.nursery.start_soon(drive)
     async for message in conn:
