@@ -14,7 +14,8 @@ const failure = (attempt: Promise<unknown>) =>
     (error) => error.code ?? `${error.name}: ${error.message}`,
   );
 
-const ask = (client: any, what: string, options = {}) => client.request({ $type: "Ask", what }, options);
+const ask = (client: any, what: string, options = {}) =>
+  client.request({ $type: "Ask", what }, options);
 
 export async function messages(game: any, { url }: any) {
   Object.assign(path, { loss: 0.1, delay: 0.005, jitter: 0.005 });
@@ -33,7 +34,10 @@ export async function messages(game: any, { url }: any) {
     await sleep(0.01);
     read();
   }
-  await until(() => (read(), got.Bulk.length && got.Note.length >= 40 && got.Cursor.at(-1)?.number === 39), 60);
+  await until(
+    () => (read(), got.Bulk.length && got.Note.length >= 40 && got.Cursor.at(-1)?.number === 39),
+    60,
+  );
   await client.close();
   return {
     notes: got.Note.map((note: any) => note.number),
@@ -142,7 +146,12 @@ export async function football(game: any, { url }: any) {
     client.submit({ throttle: 1, turn: 0 });
     await until(() => client.latest().get(client.selfId).held[0] === 1);
     const balls = client.view().of("Ball").size;
-    results.push({ transport: client.transport, seated: code === client.room.code, balls, rtt: client.stats.rtt });
+    results.push({
+      transport: client.transport,
+      seated: code === client.room.code,
+      balls,
+      rtt: client.stats.rtt,
+    });
     await client.close();
   }
   return results;

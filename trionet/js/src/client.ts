@@ -33,7 +33,8 @@ export interface ClientStats {
 }
 
 type RequestOf<T extends GameTypes> = Extract<T["message"], { $type: keyof T["replies"] }>;
-type ReplyTo<T extends GameTypes, R extends T["message"]> = T["replies"][R["$type"] & keyof T["replies"]];
+type ReplyTo<T extends GameTypes, R extends T["message"]> = T["replies"][R["$type"] &
+  keyof T["replies"]];
 
 export class Client<T extends GameTypes = GameTypes> {
   readonly #core: ClientCore<T>;
@@ -86,7 +87,16 @@ export class Client<T extends GameTypes = GameTypes> {
     const { counters, recovery, mtu } = this.#core.session.link;
     const { ticksSkipped, inputLead, corrections } = this.#core.state;
     const { rtt } = this.#core.clock;
-    return { rtt, jitter: recovery.jitter, loss: recovery.loss, mtu, ...counters, ticksSkipped, inputLead, corrections };
+    return {
+      rtt,
+      jitter: recovery.jitter,
+      loss: recovery.loss,
+      mtu,
+      ...counters,
+      ticksSkipped,
+      inputLead,
+      corrections,
+    };
   }
 
   /** Whether `view()` runs entities ahead with `step` or `simulate`. */
@@ -131,12 +141,12 @@ export class Client<T extends GameTypes = GameTypes> {
   *events(): Generator<T["message"], void> {
     const { state, session } = this.#core;
     const reach = session.ended ? EVERYTHING : state.reach(...this.#times());
-    for (let event; (event = state.events.pop(reach)); ) yield event;
+    for (let event; (event = state.events.pop(reach));) yield event;
   }
 
   /** The messages that have arrived. It never waits, and gives each once. */
   *messages(): Generator<T["message"], void> {
-    for (let message; (message = this.#core.session.pop()); ) yield message;
+    for (let message; (message = this.#core.session.pop());) yield message;
   }
 
   /** The next message. Rejects with `ConnectionClosed` once there can be no more. */
@@ -159,12 +169,18 @@ export class Client<T extends GameTypes = GameTypes> {
    * Send a message that has a reply type, and wait for the reply. Rejects with `Refused`,
    * `Unanswered` or `ConnectionClosed`. The default timeout is 30, plus the server's `resume`.
    */
-  async request<R extends RequestOf<T>>(message: R, options: { timeout?: number } = {}): Promise<ReplyTo<T, R>> {
+  async request<R extends RequestOf<T>>(
+    message: R,
+    options: { timeout?: number } = {},
+  ): Promise<ReplyTo<T, R>> {
     return (await this.#core.session.request(message, options.timeout)) as ReplyTo<T, R>;
   }
 
   /** Answer a request that was received, once. If the server has given up, nothing is sent. */
-  reply<R extends RequestOf<T>>(request: R, answer: (ReplyTo<T, R> & T["message"]) | Refused): void {
+  reply<R extends RequestOf<T>>(
+    request: R,
+    answer: (ReplyTo<T, R> & T["message"]) | Refused,
+  ): void {
     this.#core.session.reply(request, answer);
   }
 

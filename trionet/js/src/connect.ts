@@ -42,7 +42,8 @@ export interface RoomOptions {
   resumeToken?: string | null;
 }
 
-export interface ConnectOptions<T extends GameTypes = GameTypes> extends DialOptions, RoomOptions, Rules<T> {
+export interface ConnectOptions<T extends GameTypes = GameTypes>
+  extends DialOptions, RoomOptions, Rules<T> {
   /** Whether to run entities ahead with `step` or `simulate`. The default is true. */
   predict?: boolean;
   timing?: Partial<Timing>;
@@ -71,7 +72,11 @@ export async function connect<T extends GameTypes>(
 }
 
 /** A server's listed rooms: those that can be joined first, then the oldest; at most 400. */
-export async function listRooms(game: Game, url: string, options: DialOptions = {}): Promise<RoomInfo[]> {
+export async function listRooms(
+  game: Game,
+  url: string,
+  options: DialOptions = {},
+): Promise<RoomInfo[]> {
   const caller = callerOf(url, options);
   const join = joinOf(game, options, { list_rooms: true });
   return naming(url, () =>
@@ -93,16 +98,25 @@ async function naming<R>(url: string, attempt: () => Promise<R>): Promise<R> {
 }
 
 function callerOf(url: string, { serverKey = null, timeout = 10, transport }: DialOptions): Caller {
-  if (typeof url !== "string") throw new UsageError('the server is a URL, such as "http://localhost:8080"');
-  if (!(timeout > 0 && timeout <= 86_400)) throw new UsageError(`timeout is in seconds, up to a day, not ${timeout}`);
+  if (typeof url !== "string")
+    throw new UsageError('the server is a URL, such as "http://localhost:8080"');
+  if (!(timeout > 0 && timeout <= 86_400))
+    throw new UsageError(`timeout is in seconds, up to a day, not ${timeout}`);
   if (serverKey !== null && !/^\s*[0-9a-f]{64}\s*$/i.test(serverKey)) {
-    throw new UsageError("serverKey is the server's public key: the 64 hex digits that `trionet keygen` prints");
+    throw new UsageError(
+      "serverKey is the server's public key: the 64 hex digits that `trionet keygen` prints",
+    );
   }
-  return new Caller({ url, key: serverKey === null ? null : hexToBytes(serverKey.trim()) }, transport, timeout);
+  return new Caller(
+    { url, key: serverKey === null ? null : hexToBytes(serverKey.trim()) },
+    transport,
+    timeout,
+  );
 }
 
 function joinOf(game: Game, { token: given = "" }: DialOptions, asked: Asked): Join {
-  if (!(game instanceof Game)) throw new UsageError("the first argument is the `game` that `trionet export` writes");
+  if (!(game instanceof Game))
+    throw new UsageError("the first argument is the `game` that `trionet export` writes");
   const token = typeof given === "string" ? utf8ToBytes(given) : given;
   if (!(token instanceof Uint8Array) || token.length > MAX_TOKEN) {
     throw new UsageError(`a token is text or bytes, of at most ${MAX_TOKEN} bytes`);
@@ -110,8 +124,16 @@ function joinOf(game: Game, { token: given = "" }: DialOptions, asked: Asked): J
   return { game, token, asked };
 }
 
-function seatWanted({ room, options, create = false, private: unlisted = false, code, resumeToken }: RoomOptions): Asked {
-  if (resumeToken != null) return { resume: { token: word("resumeToken", resumeToken), restarted: true } };
+function seatWanted({
+  room,
+  options,
+  create = false,
+  private: unlisted = false,
+  code,
+  resumeToken,
+}: RoomOptions): Asked {
+  if (resumeToken != null)
+    return { resume: { token: word("resumeToken", resumeToken), restarted: true } };
   if (room == null) {
     if (options || create || unlisted) {
       throw new UsageError('options, create and private go with a type of room: add room: "..."');
@@ -124,7 +146,14 @@ function seatWanted({ room, options, create = false, private: unlisted = false, 
   if (utf8ToBytes(json).length > LARGEST_OPTIONS) {
     throw new UsageError(`a room's options take at most ${LARGEST_OPTIONS} bytes`);
   }
-  return { room: { type: word("room", room), options: JSON.parse(json) as object, create, private: unlisted } };
+  return {
+    room: {
+      type: word("room", room),
+      options: JSON.parse(json) as object,
+      create,
+      private: unlisted,
+    },
+  };
 }
 
 function word(name: string, value: unknown): string {

@@ -77,7 +77,10 @@ export class ClientCore<T extends GameTypes> implements Listener {
   // What arrives
 
   onBody(body: Uint8Array): boolean {
-    return this.state.receiveUntrusted(body, this.clock.synced ? this.clock.now(localTime()) : null);
+    return this.state.receiveUntrusted(
+      body,
+      this.clock.synced ? this.clock.now(localTime()) : null,
+    );
   }
 
   onTime(frame: number[], arrived: number): void {
@@ -92,7 +95,13 @@ export class ClientCore<T extends GameTypes> implements Listener {
     const [moves, tick, withState, data] = array(decodeUntrusted(record));
     const message = this.session.codec.decodeUntrusted(bytes(data), EVENT_STREAM);
     if (count(moves) !== this.seat.moves) return; // from a room that this player has left
-    this.state.events.add(count(tick), flag(withState), message, record.length + MESSAGE_COST, UNREAD);
+    this.state.events.add(
+      count(tick),
+      flag(withState),
+      message,
+      record.length + MESSAGE_COST,
+      UNREAD,
+    );
   }
 
   afterDatagram(): void {
@@ -119,7 +128,8 @@ export class ClientCore<T extends GameTypes> implements Listener {
     }
     const time = clock.poll(localTime());
     if (time) session.link.sendNow({ time });
-    if (!session.ended) this.alarm.set(Math.min(clock.wakeAt, clock.synced ? this.state.wakeAt : Infinity));
+    if (!session.ended)
+      this.alarm.set(Math.min(clock.wakeAt, clock.synced ? this.state.wakeAt : Infinity));
   }
 
   /** Run a tick, if one is due. */
@@ -174,17 +184,26 @@ export class ClientCore<T extends GameTypes> implements Listener {
     const { session, caller, game } = this;
     const asked = { resume: { token: this.resumeToken ?? "", restarted: false } };
     const expiry = localTime() + session.hold;
-    for (let pause = REDIAL_PAUSE; !session.ended; pause = Math.min(1.5 * pause, LONGEST_REDIAL_PAUSE)) {
+    for (
+      let pause = REDIAL_PAUSE;
+      !session.ended;
+      pause = Math.min(1.5 * pause, LONGEST_REDIAL_PAUSE)
+    ) {
       try {
-        await caller.join({ game, token: new Uint8Array(), asked }, localTime() + caller.timeout, (link, welcome) => {
-          if (session.ended) return link.abort(LEFT, true);
-          session.resume(link);
-          this.adopt(link, welcome);
-        });
+        await caller.join(
+          { game, token: new Uint8Array(), asked },
+          localTime() + caller.timeout,
+          (link, welcome) => {
+            if (session.ended) return link.abort(LEFT, true);
+            session.resume(link);
+            this.adopt(link, welcome);
+          },
+        );
         return;
       } catch (error) {
         if (!(error instanceof ConnectError)) throw error;
-        if (FINAL.includes(error.code) || localTime() >= expiry) session.abort(`${reason}; then: ${error.message}`);
+        if (FINAL.includes(error.code) || localTime() >= expiry)
+          session.abort(`${reason}; then: ${error.message}`);
         else await session.changed.wait(localTime() + pause);
       }
     }

@@ -2,7 +2,14 @@
 
 export type { Client, ClientStats } from "./client.js";
 export { connect, type ConnectOptions, listRooms } from "./connect.js";
-export { ConnectError, ConnectionClosed, Refused, TrionetError, Unanswered, UsageError } from "./errors.js";
+export {
+  ConnectError,
+  ConnectionClosed,
+  Refused,
+  TrionetError,
+  Unanswered,
+  UsageError,
+} from "./errors.js";
 export { checkSteps } from "./replica/check.js";
 export type { Entities } from "./replica/entities.js";
 export { type Simulate, type Step, teleport, type World } from "./replica/world.js";

@@ -44,7 +44,10 @@ export class Handshake {
   /** Rejects with `ConnectError`. */
   async run(deadline: number): Promise<Keys> {
     this.transport.onDatagram = (datagram) => {
-      if (!this.keys) orNull(() => { this.receiveUntrusted(datagram); });
+      if (!this.keys)
+        orNull(() => {
+          this.receiveUntrusted(datagram);
+        });
       this.progress.notify();
     };
     this.transport.onClose = () => {
@@ -60,7 +63,9 @@ export class Handshake {
         this.retryAt = now + retry;
         retry = Math.min(1.5 * retry, LONGEST_RETRY);
         const padding = new Uint8Array(PADDING - this.cookie.length);
-        this.transport.send(encode([VERSION, Kind.hello, this.noise.message, this.cookie, padding]));
+        this.transport.send(
+          encode([VERSION, Kind.hello, this.noise.message, this.cookie, padding]),
+        );
       }
     }
   }
@@ -71,7 +76,9 @@ export class Handshake {
     if (version !== VERSION) {
       if (kind !== Kind.refusal || !echoed) return;
       const theirs = String(count(version));
-      this.failure = refusal(`the server speaks protocol version ${theirs}, and this client version ${String(VERSION)}`);
+      this.failure = refusal(
+        `the server speaks protocol version ${theirs}, and this client version ${String(VERSION)}`,
+      );
     } else if (kind === Kind.reply) {
       this.takeReply(this.noise.readReply(bytes(first)));
     } else if (kind === Kind.cookie && echoed && bytes(second).length <= MAX_COOKIE) {
@@ -86,7 +93,9 @@ export class Handshake {
 
   private takeReply(exchange: Exchange): void {
     if (this.pinnedKey && !equalBytes(this.pinnedKey, exchange.serverKey)) {
-      this.failure = refusal(`wrong server key: it has ${bytesToHex(exchange.serverKey)}, which is not the one pinned`);
+      this.failure = refusal(
+        `wrong server key: it has ${bytesToHex(exchange.serverKey)}, which is not the one pinned`,
+      );
       return;
     }
     const rtt = Math.min(localTime() - this.askedAt, LONGEST_RETRY);

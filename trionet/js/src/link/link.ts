@@ -71,7 +71,9 @@ export class Link {
   private readonly received = new Received();
   private readonly controlOut = new SendStream(CONTROL, CONTROL_WINDOW);
   private readonly controlIn = new ReceiveStream(CONTROL, CONTROL_WINDOW, LARGEST_WELCOME);
-  private readonly alarm = new Alarm(() => { this.flush(); });
+  private readonly alarm = new Alarm(() => {
+    this.flush();
+  });
   private ackAt = Infinity;
   private pingAt = localTime() + PING_AFTER;
   private giveUpAt: number | null = null;
@@ -84,8 +86,12 @@ export class Link {
   ) {
     this.mtu = transport.mtu;
     this.recovery = new Recovery(keys.rtt);
-    transport.onDatagram = (datagram) => { this.receiveUntrusted(datagram); };
-    transport.onClose = () => { this.lose("the connection to the server was cut"); };
+    transport.onDatagram = (datagram) => {
+      this.receiveUntrusted(datagram);
+    };
+    transport.onClose = () => {
+      this.lose("the connection to the server was cut");
+    };
   }
 
   sendControl(item: unknown): void {
@@ -94,7 +100,9 @@ export class Link {
   }
 
   /** Send an input or a time frame at once. Neither is ever sent again. */
-  sendNow(content: Pick<Payload, "body"> | Pick<Payload, "time"> | Pick<Payload, "response">): void {
+  sendNow(
+    content: Pick<Payload, "body"> | Pick<Payload, "time"> | Pick<Payload, "response">,
+  ): void {
     const draft = new Draft(this.mtu);
     Object.assign(draft.payload, content);
     this.send(draft, localTime());
@@ -151,7 +159,8 @@ export class Link {
       draft.payload.close = [true, clipReason(closing.reason)];
       draft.reserve(0, (acked) => {
         closing.due = !acked;
-        if (acked || ++closing.tries >= CLOSE_TRIES) this.end({ reason: closing.reason, graceful: true, lost: false });
+        if (acked || ++closing.tries >= CLOSE_TRIES)
+          this.end({ reason: closing.reason, graceful: true, lost: false });
       });
     }
   }
@@ -193,9 +202,13 @@ export class Link {
   private open(datagram: Uint8Array): { number: number; plaintext: Uint8Array } | null {
     const [version, kind, first, second] = array(decodeUntrusted(datagram));
     if (version !== VERSION) return null;
-    if (kind === Kind.reset && this.resetToken && equalBytes(bytes(first), this.resetToken)) this.lose(FORGOTTEN);
+    if (kind === Kind.reset && this.resetToken && equalBytes(bytes(first), this.resetToken))
+      this.lose(FORGOTTEN);
     if (kind !== Kind.toClient) return null;
-    return { number: count(first), plaintext: this.keys.receiving.open(count(first), bytes(second)) };
+    return {
+      number: count(first),
+      plaintext: this.keys.receiving.open(count(first), bytes(second)),
+    };
   }
 
   private take(number: number, payload: Payload | Uint8Array, now: number): void {
@@ -213,7 +226,7 @@ export class Link {
     for (const [stream, offset, data] of segments) {
       if (stream === CONTROL && !this.controlIn.add(offset, data)) kept = false;
     }
-    for (let record; !this.ending && (record = this.controlIn.read()); ) this.onControl(record);
+    for (let record; !this.ending && (record = this.controlIn.read());) this.onControl(record);
     if (this.ending) return;
     const traffic = this.traffic;
     for (const [stream, offset, data] of segments) {
@@ -241,7 +254,11 @@ export class Link {
 
   private lose(reason: string): void {
     const closing = this.closing;
-    this.end(closing ? { reason: closing.reason, graceful: true, lost: false } : { reason, graceful: false, lost: true });
+    this.end(
+      closing
+        ? { reason: closing.reason, graceful: true, lost: false }
+        : { reason, graceful: false, lost: true },
+    );
   }
 
   private end(ending: Ending): void {

@@ -4,7 +4,15 @@ import { decodeUntrusted, encode } from "../cbor.js";
 import { array, bytes, count, flag, optional, real, text, wide } from "./untrusted.js";
 
 export const VERSION = 1;
-export const Kind = { hello: 0, cookie: 1, reply: 2, refusal: 3, toServer: 4, toClient: 5, reset: 6 } as const;
+export const Kind = {
+  hello: 0,
+  cookie: 1,
+  reply: 2,
+  refusal: 3,
+  toServer: 4,
+  toClient: 5,
+  reset: 6,
+} as const;
 
 const MAX_REASON = 400;
 
@@ -28,13 +36,22 @@ export interface Payload {
 
 export function emptyPayload(): Payload {
   return {
-    body: null, ack: null, time: null, segments: [], unordered: [], credits: [],
-    ping: null, close: null, challenge: null, response: null,
+    body: null,
+    ack: null,
+    time: null,
+    segments: [],
+    unordered: [],
+    credits: [],
+    ping: null,
+    close: null,
+    challenge: null,
+    response: null,
   };
 }
 
 export function encodePayload(payload: Payload): Uint8Array {
-  const { body, ack, time, segments, unordered, credits, ping, close, challenge, response } = payload;
+  const { body, ack, time, segments, unordered, credits, ping, close, challenge, response } =
+    payload;
   const lists = [segments, unordered, credits].map((list) => (list.length ? list : null));
   const places = [body, ack, time, ...lists, ping, close, challenge, response];
   while (places.at(-1) === null) places.pop();
@@ -52,7 +69,11 @@ export function parsePayload(plaintext: Uint8Array): Payload | Uint8Array {
     body: optional(body, bytes),
     ack: acked && [count(acked[0]), count(acked[1]), wide(acked[2])],
     time: optional(time, array)?.map(real) ?? null,
-    segments: rows(segments).map(([stream, offset, data]) => [count(stream), count(offset), bytes(data)]),
+    segments: rows(segments).map(([stream, offset, data]) => [
+      count(stream),
+      count(offset),
+      bytes(data),
+    ]),
     unordered: rows(unordered).map(([serial, message]) => [count(serial), bytes(message)]),
     credits: rows(credits).map(([stream, offset]) => [count(stream), count(offset)]),
     ping: optional(ping, bytes),
@@ -69,5 +90,8 @@ function rows(item: unknown): unknown[][] {
 /** `reason` cut to fit a datagram, with nothing that a log would act on. */
 export function clipReason(reason: string): string {
   const printable = reason.slice(0, MAX_REASON).replace(/\p{C}/gu, " ");
-  return printable.slice(0, new TextEncoder().encodeInto(printable, new Uint8Array(MAX_REASON)).read);
+  return printable.slice(
+    0,
+    new TextEncoder().encodeInto(printable, new Uint8Array(MAX_REASON)).read,
+  );
 }

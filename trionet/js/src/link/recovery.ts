@@ -50,7 +50,9 @@ export class Recovery {
   get probeAt(): number {
     if (!this.inFlight) return Infinity;
     const wait = this.rtt + 4 * this.deviation + ACK_DELAY;
-    return this.waitingSince + Math.min(wait * 2 ** this.probes, Math.max(wait, LONGEST_PROBE_WAIT));
+    return (
+      this.waitingSince + Math.min(wait * 2 ** this.probes, Math.max(wait, LONGEST_PROBE_WAIT))
+    );
   }
 
   /** Note the datagram that had `nextNumber`. */
@@ -63,7 +65,8 @@ export class Recovery {
   }
 
   onAck([largest, delay, missing]: Ack, now: number): void {
-    if (largest >= this.nextNumber) throw new MalformedError("an ack of a datagram that was never sent");
+    if (largest >= this.nextNumber)
+      throw new MalformedError("an ack of a datagram that was never sent");
     const newest = this.sent.get(largest);
     if (newest) this.sample(Math.max(now - newest.at - delay / 1e6, 0));
     for (const [number, sent] of this.sent) {

@@ -27,5 +27,8 @@ const CODES = Object.entries({
 });
 
 export function refusal(reason: string, otherwise = "closed"): ConnectError {
-  return new ConnectError(reason, CODES.find(([words]) => reason.startsWith(words))?.[1] ?? otherwise);
+  return new ConnectError(
+    reason,
+    CODES.find(([words]) => reason.startsWith(words))?.[1] ?? otherwise,
+  );
 }

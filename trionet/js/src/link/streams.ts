@@ -50,7 +50,12 @@ export class SendStream {
     for (const queue of [this.lost, this.unsent]) {
       for (const piece of queue) {
         if (piece.offset + piece.data.length > this.credit) return;
-        if (!draft.reserve(piece.data.length, (acked) => { this.settle(piece, acked); })) return;
+        if (
+          !draft.reserve(piece.data.length, (acked) => {
+            this.settle(piece, acked);
+          })
+        )
+          return;
         draft.payload.segments.push([this.number, piece.offset, piece.data]);
         queue.delete(piece);
         this.unacked.add(piece);
@@ -97,8 +102,10 @@ export class ReceiveStream {
 
   /** False if the segment must come again. Throws only `MalformedError`, as does `read`. */
   add(offset: number, data: Uint8Array): boolean {
-    if (offset + data.length > this.granted) throw new MalformedError("a stream went past its credit");
-    if (offset > this.end && (this.early.length >= MOST_EARLY || this.earlyBytes > 2 * this.window)) return false;
+    if (offset + data.length > this.granted)
+      throw new MalformedError("a stream went past its credit");
+    if (offset > this.end && (this.early.length >= MOST_EARLY || this.earlyBytes > 2 * this.window))
+      return false;
     let place = this.early.length;
     while (place > 0 && (this.early[place - 1]?.offset ?? 0) > offset) place--;
     this.early.splice(place, 0, { offset, data });
@@ -115,7 +122,8 @@ export class ReceiveStream {
   read(): Uint8Array | null {
     if (this.stop - this.start >= HEADER_SIZE) {
       const size = new DataView(this.buffer.buffer).getUint32(this.start);
-      if (size > this.largestRecord) throw new MalformedError(`a record of ${String(size)} bytes is too large`);
+      if (size > this.largestRecord)
+        throw new MalformedError(`a record of ${String(size)} bytes is too large`);
       const from = this.start + HEADER_SIZE;
       if (from + size <= this.stop) {
         this.start = from + size;
@@ -130,7 +138,12 @@ export class ReceiveStream {
   }
 
   fill(draft: Draft): void {
-    if (this.creditDue && draft.reserve(CREDIT_SIZE, (acked) => { this.creditDue ||= !acked; })) {
+    if (
+      this.creditDue &&
+      draft.reserve(CREDIT_SIZE, (acked) => {
+        this.creditDue ||= !acked;
+      })
+    ) {
       draft.payload.credits.push([this.number, this.granted]);
       this.creditDue = false;
     }

@@ -11,7 +11,8 @@ export function array(item: unknown): unknown[] {
 }
 
 export function map(item: unknown): Record<string, unknown> {
-  const plain = typeof item === "object" && item !== null && Object.getPrototypeOf(item) === Object.prototype;
+  const plain =
+    typeof item === "object" && item !== null && Object.getPrototypeOf(item) === Object.prototype;
   return plain ? (item as Record<string, unknown>) : malformed("a map");
 }
 
@@ -32,7 +33,9 @@ export function real(item: unknown): number {
 }
 
 export function count(item: unknown): number {
-  return Number.isSafeInteger(item) && (item as number) >= 0 ? (item as number) : malformed("a count");
+  return Number.isSafeInteger(item) && (item as number) >= 0
+    ? (item as number)
+    : malformed("a count");
 }
 
 /** An unsigned number of up to 64 bits. */

@@ -5,7 +5,12 @@ import { Handshake } from "../link/handshake.js";
 import { Link } from "../link/link.js";
 import { refusal } from "../link/refusals.js";
 import { Alarm, localTime } from "../timing/alarm.js";
-import { openTransport, redirectUrl, type Transport, type TransportKind } from "../transport/index.js";
+import {
+  openTransport,
+  redirectUrl,
+  type Transport,
+  type TransportKind,
+} from "../transport/index.js";
 import { within } from "../transport/transport.js";
 import { type Join, joinRecord, parseWelcome, type Redirect, type Welcome } from "./control.js";
 
@@ -40,7 +45,8 @@ export class Caller {
     let answer = await this.joinAt(this.home, join, deadline, deadline, onWelcome);
     const patience = anywhere ? DEAD_AFTER + 2 * (localTime() - began) : Infinity;
     for (let redirects = 0; "redirect" in answer; redirects++) {
-      if (redirects === MOST_REDIRECTS) throw new ConnectError(`redirected over ${MOST_REDIRECTS} times`, "busy");
+      if (redirects === MOST_REDIRECTS)
+        throw new ConnectError(`redirected over ${MOST_REDIRECTS} times`, "busy");
       const { host, web, key, ticket } = answer.redirect;
       try {
         if (!web) throw new ConnectError("that server admits no browsers", "unreachable");
@@ -75,7 +81,10 @@ export class Caller {
     const link = new Link(transport, keys, this.timeout);
     const alarm = new Alarm(() => {
       // A close that is not graceful leaves a held seat held.
-      link.abort("timed out: the server answered, but did not admit this client", !join.asked.resume);
+      link.abort(
+        "timed out: the server answered, but did not admit this client",
+        !join.asked.resume,
+      );
     });
     alarm.set(deadline);
     return new Promise((resolve, reject) => {
@@ -112,7 +121,10 @@ export class Caller {
     try {
       return await within(1000 * (answerBy - localTime()), opening);
     } catch (error) {
-      opening.then((late) => late.close(), () => undefined);
+      opening.then(
+        (late) => late.close(),
+        () => undefined,
+      );
       throw refusal(messageOf(error), localTime() >= answerBy - 0.002 ? "timeout" : "unreachable");
     }
   }

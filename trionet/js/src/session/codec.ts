@@ -33,10 +33,13 @@ export class MessageCodec {
   encode(message: Message, request = false): Encoded {
     const type = this.game.typeOf(message);
     if (request && !type.reply) throw new UsageError(`${type.name} is not a request: use send()`);
-    if (type.reply && !request) throw new UsageError(`${type.name} has a reply, so it can only be sent with request()`);
+    if (type.reply && !request)
+      throw new UsageError(`${type.name} has a reply, so it can only be sent with request()`);
     const data = this.game.encodeMessage(message);
     if (data.length > MESSAGE_SIZE) {
-      throw new UsageError(`this ${type.name} takes ${data.length} bytes, and the limit is ${MESSAGE_SIZE}`);
+      throw new UsageError(
+        `this ${type.name} takes ${data.length} bytes, and the limit is ${MESSAGE_SIZE}`,
+      );
     }
     return { data, type, stream: this.streamOf(type) };
   }
@@ -48,11 +51,14 @@ export class MessageCodec {
     if (stream !== EVENT_STREAM && stream !== this.streamOf(type)) {
       throw new MalformedError(`a ${type.name} came on the wrong stream`);
     }
-    if (Boolean(type.reply) !== request) throw new MalformedError("a request came as a plain message, or the reverse");
+    if (Boolean(type.reply) !== request)
+      throw new MalformedError("a request came as a plain message, or the reverse");
     return message;
   }
 
   private streamOf(type: MessageType): number {
-    return type.delivery === "reliable" ? OVERFLOW + 1 + this.channels.indexOf(type.channel) : OVERFLOW;
+    return type.delivery === "reliable"
+      ? OVERFLOW + 1 + this.channels.indexOf(type.channel)
+      : OVERFLOW;
   }
 }

@@ -1,10 +1,28 @@
 /** The records of the control stream: the join, the welcome, and the notices that follow. */
 
 import { decodeUntrusted } from "../cbor.js";
-import { array, bytes, count, flag, malformed, map, optional, real, text } from "../link/untrusted.js";
+import {
+  array,
+  bytes,
+  count,
+  flag,
+  malformed,
+  map,
+  optional,
+  real,
+  text,
+} from "../link/untrusted.js";
 import { type Game, STATE_CAPABILITIES } from "../schema/game.js";
 
-const CAPABILITIES = ["resets", "rooms", "resume", "events", "requests", "fleet", ...STATE_CAPABILITIES];
+const CAPABILITIES = [
+  "resets",
+  "rooms",
+  "resume",
+  "events",
+  "requests",
+  "fleet",
+  ...STATE_CAPABILITIES,
+];
 const MIN_MTU = 512;
 
 /** A room, as `client.room` and `listRooms` give it. Its text may come from other players. */
@@ -67,7 +85,12 @@ export type Notice = { kind: "seated"; seat: Seat } | { kind: "reset_token"; tok
 export function joinRecord({ game, token, asked, ticket = "" }: Join, mtu: number): unknown {
   // A server that knows no rooms ignores extensions. This part has it refuse us, not seat us.
   const parts = Object.keys(asked).length ? [...game.parts, ["rooms", "wanted"]] : game.parts;
-  return [token, parts, mtu, { capabilities: CAPABILITIES, outline: game.outline, ticket, ...asked }];
+  return [
+    token,
+    parts,
+    mtu,
+    { capabilities: CAPABILITIES, outline: game.outline, ticket, ...asked },
+  ];
 }
 
 /** Throws only `MalformedError`, as does `parseNotice`. */
@@ -97,7 +120,11 @@ export function parseNotice(record: Uint8Array): Notice {
 
 function seat(item: unknown): Seat {
   const given = map(item);
-  return { room: room(given.room ?? {}), moves: count(given.moves ?? 0), tick: count(given.tick ?? 0) };
+  return {
+    room: room(given.room ?? {}),
+    moves: count(given.moves ?? 0),
+    tick: count(given.tick ?? 0),
+  };
 }
 
 function room(item: unknown): RoomInfo {

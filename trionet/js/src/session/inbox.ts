@@ -10,7 +10,14 @@ import type { Draft } from "../link/draft.js";
 import { ReceiveStream, WINDOW } from "../link/streams.js";
 import { array, bytes, count, malformed } from "../link/untrusted.js";
 import type { Message } from "../schema/game.js";
-import { ENVELOPE_SIZE, EVENT_STREAM, LARGE_STREAM, MESSAGE_SIZE, type MessageCodec, OVERFLOW } from "./codec.js";
+import {
+  ENVELOPE_SIZE,
+  EVENT_STREAM,
+  LARGE_STREAM,
+  MESSAGE_SIZE,
+  type MessageCodec,
+  OVERFLOW,
+} from "./codec.js";
 import type { Requests } from "./requests.js";
 
 export const UNREAD = 1 << 20;
@@ -44,7 +51,9 @@ export class Inbox {
     private readonly readers: Readers,
   ) {
     const numbers = [...codec.streams, EVENT_STREAM, LARGE_STREAM];
-    this.streams = new Map(numbers.map((n) => [n, new ReceiveStream(n, WINDOW, MESSAGE_SIZE + ENVELOPE_SIZE)]));
+    this.streams = new Map(
+      numbers.map((n) => [n, new ReceiveStream(n, WINDOW, MESSAGE_SIZE + ENVELOPE_SIZE)]),
+    );
   }
 
   /** Whether whole messages may be waiting in their streams, for the game to make room. */
@@ -116,7 +125,7 @@ export class Inbox {
 
   private drain(number: number): void {
     const stream = this.stream(number);
-    for (let record; (number >= EVENT_STREAM || !this.behind) && (record = stream.read()); ) {
+    for (let record; (number >= EVENT_STREAM || !this.behind) && (record = stream.read());) {
       if (number === EVENT_STREAM) {
         this.readers.onEvent(record);
       } else if (number === LARGE_STREAM) {

@@ -45,7 +45,8 @@ export class Requests {
 
   ask(message: Message, timeout: number): Promise<Message> {
     const { data, type, stream } = this.codec.encode(message, true);
-    if (this.asked.size >= MOST_PENDING) throw new UsageError(`${MOST_PENDING} requests are under way already`);
+    if (this.asked.size >= MOST_PENDING)
+      throw new UsageError(`${MOST_PENDING} requests are under way already`);
     const number = ++this.lastNumber;
     return new Promise((resolve, reject) => {
       const settle = (outcome: Message | Error): void => {
@@ -68,13 +69,22 @@ export class Requests {
   answer(request: Message, answer: Message | Refused): void {
     const { name, reply } = this.codec.game.typeOf(request);
     const ticket = this.tickets.get(request);
-    if (!ticket) throw new UsageError(`this ${name} has been answered, or is not the very request that was received`);
+    if (!ticket)
+      throw new UsageError(
+        `this ${name} has been answered, or is not the very request that was received`,
+      );
     if (!(answer instanceof Refused) && answer.$type !== reply) {
-      throw new UsageError(`the answer to ${name} is a ${reply} or a Refused, not a ${answer.$type}`);
+      throw new UsageError(
+        `the answer to ${name} is a ${reply} or a Refused, not a ${answer.$type}`,
+      );
     }
     const { verb, stream, data } =
       answer instanceof Refused
-        ? { verb: Verb.refusal, stream: ticket.stream, data: utf8ToBytes(clipReason(answer.message)) }
+        ? {
+            verb: Verb.refusal,
+            stream: ticket.stream,
+            data: utf8ToBytes(clipReason(answer.message)),
+          }
         : { verb: Verb.reply, ...this.codec.encode(answer) };
     this.tickets.delete(request);
     if (this.open.delete(ticket.number)) this.send(stream, verb, ticket.number, data);
@@ -83,7 +93,8 @@ export class Requests {
   /** Take a channel's record. Returns the message, if it is one for the game to read. */
   receiveUntrusted(record: Uint8Array, stream: number): Message | null {
     // A plain message starts with the number of its type, and an envelope with a negative one.
-    if (record[0] !== 0x83 || (record[1] ?? 0) >> 5 !== 1) return this.codec.decodeUntrusted(record, stream);
+    if (record[0] !== 0x83 || (record[1] ?? 0) >> 5 !== 1)
+      return this.codec.decodeUntrusted(record, stream);
     const [verb, second, third] = array(decodeUntrusted(record));
     const [number, content] = [count(second), bytes(third)];
     if (verb === Verb.request) {
@@ -105,14 +116,23 @@ export class Requests {
     for (const asked of this.asked.values()) asked.settle(error);
   }
 
-  private outcome(type: MessageType, verb: unknown, content: Uint8Array, stream: number): Message | Error {
+  private outcome(
+    type: MessageType,
+    verb: unknown,
+    content: Uint8Array,
+    stream: number,
+  ): Message | Error {
     if (verb === Verb.reply) {
       const reply = this.codec.decodeUntrusted(content, stream);
-      return reply.$type === type.reply ? reply : malformed(`a ${type.reply} in reply to ${type.name}`);
+      return reply.$type === type.reply
+        ? reply
+        : malformed(`a ${type.reply} in reply to ${type.name}`);
     }
     const reason = clipReason(new TextDecoder().decode(content));
     if (verb === Verb.refusal) return new Refused(reason);
-    return verb === Verb.noAnswer ? new Unanswered(`${type.name} got no answer: ${reason}`) : malformed("a verb");
+    return verb === Verb.noAnswer
+      ? new Unanswered(`${type.name} got no answer: ${reason}`)
+      : malformed("a verb");
   }
 
   private send(stream: number, verb: number, number: number, content: Uint8Array): void {

@@ -150,7 +150,8 @@ export class Session implements Traffic {
   }
 
   private checkOpen(): void {
-    if (this.outbox.overfull) this.abort("the server fell too far behind with this client's messages");
+    if (this.outbox.overfull)
+      this.abort("the server fell too far behind with this client's messages");
     if (this.closeReason !== null) throw new ConnectionClosed(this.closeReason);
   }
 

@@ -36,14 +36,17 @@ export class RenderClock {
 
   /** Guess the delay from the one-way latency, before any snapshot. */
   expect(latency: number): void {
-    if (!this.needs.length) this.adaptive = Math.max(LEAST_DELAY, latency + 1.5 * this.interval + MARGIN);
+    if (!this.needs.length)
+      this.adaptive = Math.max(LEAST_DELAY, latency + 1.5 * this.interval + MARGIN);
   }
 
   /** Note a snapshot's newest frame. Repeats and stragglers are ignored. */
   onSnapshot(frameTime: number, arrived: number): void {
     if (frameTime <= this.newest) return;
     // A gap of more than one lost snapshot is an outage or an idle world, not jitter.
-    const gap = this.needs.length ? Math.min(frameTime - this.newest, 2 * this.interval) : 1.5 * this.interval;
+    const gap = this.needs.length
+      ? Math.min(frameTime - this.newest, 2 * this.interval)
+      : 1.5 * this.interval;
     const need = arrived - frameTime + gap;
     this.newest = frameTime;
     if (arrived >= this.spanEnds) {
@@ -54,7 +57,10 @@ export class RenderClock {
     }
     const ranked = [...this.needs].sort((a, b) => a - b);
     const worst = ranked.at(ranked.length > 3 ? -2 : -1) ?? need;
-    this.adaptive = Math.max(LEAST_DELAY, Math.min(worst, (ranked[0] ?? need) + MOST_JITTER) + MARGIN);
+    this.adaptive = Math.max(
+      LEAST_DELAY,
+      Math.min(worst, (ranked[0] ?? need) + MOST_JITTER) + MARGIN,
+    );
   }
 
   /** The server time to draw. */
@@ -62,7 +68,10 @@ export class RenderClock {
     const elapsed = now - this.readAt;
     if (elapsed > 0) {
       const goal = this.timing.interpolationDelay ?? this.adaptive;
-      this.delay = Math.min(Math.max(goal, this.delay - SHRINKAGE * elapsed), this.delay + GROWTH * elapsed);
+      this.delay = Math.min(
+        Math.max(goal, this.delay - SHRINKAGE * elapsed),
+        this.delay + GROWTH * elapsed,
+      );
       this.readAt = now;
     }
     return this.readAt - this.delay;

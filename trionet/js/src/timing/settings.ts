@@ -15,7 +15,8 @@ export function timingOf(given: Partial<Timing> = {}): Timing {
   const { interpolationDelay = null, maxExtrapolation = 0.25, maxSilence = 1 } = given;
   const timing = { interpolationDelay, maxExtrapolation, maxSilence };
   for (const [name, value] of Object.entries(given)) {
-    if (!(name in timing)) throw new UsageError(`timing has ${Object.keys(timing).join(", ")}, and no ${name}`);
+    if (!(name in timing))
+      throw new UsageError(`timing has ${Object.keys(timing).join(", ")}, and no ${name}`);
     if (value != null && !(Number.isFinite(value) && value >= 0)) {
       throw new UsageError(`timing.${name} must be 0 or more seconds, not ${value}`);
     }
