@@ -27,7 +27,7 @@ class BuildHook(BuildHookInterface):
         folder = Path(self._scratch.name, "dist")
         try:
             bundler["build"](folder)
-        except bundler["BundleError"] as error:
+        except (bundler["BundleError"], OSError) as error:
             self.app.display_warning(f"trionet will have no browser bundle: {error}")
         else:
             build_data["force_include"][str(folder)] = "trionet/js/dist"

@@ -11,6 +11,7 @@ SOURCES = {
         path.read_text("utf-8")
     )
     for path in sorted((ROOT / "trionet").rglob("*.py"))
+    if "node_modules" not in path.parts
 }
 OTHERS = {"_replace", "_asdict", "_fields", "_make", "_exit"}
 """Public names of the standard library that begin with an underscore."""

@@ -1,6 +1,9 @@
 """Both tunnels in a real browser, with a hello that the server must answer."""
 
-from web_stage import GAME, hello, idle
+import socket
+from random import Random
+
+from web_stage import GAME, Visitor, dial, hello, idle, serving
 
 import trionet
 
@@ -46,6 +49,7 @@ def test_a_browser_takes_the_best_tunnel_that_works(chromium):
             (both, "websocket"),
             (one, None),
             (one, "webtransport"),
+            (both, None),
             (both, None, "UDP is blocked"),
         ]
         assert chromium(KNOCK, {"tries": tries, "hello": list(hello())}, timeout=40) == [
@@ -53,5 +57,30 @@ def test_a_browser_takes_the_best_tunnel_that_works(chromium):
             ["websocket", True],
             ["websocket", True],
             "WebTransport failed: the server does not offer it",
+            ["webtransport", True],
             ["websocket", True],
         ]
+
+
+INTRUDE = """
+export default async function ({ port, hash }) {
+  const serverCertificateHashes = [{ algorithm: "sha-256", value: new Uint8Array(hash) }];
+  const url = `https://127.0.0.1:${port}/trionet`;
+  const session = new WebTransport(url, { serverCertificateHashes });
+  session.closed.catch(() => {});
+  return session.ready.then(() => "admitted", () => "refused");
+}
+"""
+
+
+def test_webtransport_checks_origins_too_and_outlives_junk(chromium, tmp_path, caplog):
+    (tmp_path / "index.html").write_text("<!doctype html>")
+    with serving(web={"static": tmp_path}) as server, Visitor(dial(server.web_port)) as visitor:
+        offer, random = visitor.greeting["webtransport"], Random(1)
+        with socket.socket(type=socket.SOCK_DGRAM) as udp:
+            for start in (b"", b"\xc0\0\0\0\1\x08", b"\x40") * 30:
+                junk = start + random.randbytes(random.choice([0, 9, 1200]))
+                udp.sendto(junk, ("127.0.0.1", offer["port"]))
+        page = f"http://other.localhost:{server.web_port}/"
+        assert chromium(INTRUDE, offer, url=page) == "refused"
+    assert "turned away a page of 'http://other.localhost" in caplog.text
