@@ -125,6 +125,7 @@ export async function fleet(game: any, { urls }: any) {
     await again.close();
     await until(() => host.room.players === 1);
   }
+  await host.close();
   return { code: host.room.code, codes };
 }
 
@@ -133,7 +134,9 @@ export async function hiddenTab(game: any, { url, seconds }: any) {
   await until(() => client.me);
   hide();
   await sleep(seconds);
-  return { online: client.online, behind: client.serverTime - client.me.position[1] };
+  const found = { online: client.online, behind: client.serverTime - client.me.position[1] };
+  await client.close();
+  return found;
 }
 
 export async function football(game: any, { url }: any) {
