@@ -61,24 +61,30 @@ export class Layout {
     });
     this.emptyBoxes = Array<null>(OWN_BOXES + type.boxed.length).fill(null);
     const blanks = Object.fromEntries(fields.map((field) => [field.name, null]));
-    this.blank = { $type: type.name, id: 0, ...blanks, ...this.hidden } as Fields;
+    // Parsed, so that the engine lays it out as a literal, which is far quicker to copy.
+    const blank = JSON.parse(JSON.stringify({ $type: type.name, id: 0, ...blanks })) as Fields;
+    this.blank = Object.assign(blank, this.hidden);
   }
 
-  entity(id: number, row: Row, boxes: Boxes): Fields {
-    const entity: Values = { ...this.blank };
+  /** `twin` is an entity with the same boxes, which spares setting them one by one. */
+  entity(id: number, row: Row, boxes: Boxes, twin?: Fields | null): Fields {
+    const entity: Values = { ...(twin ?? this.blank) };
     entity.id = id;
     let at = 0;
     for (const numeric of this.numerics) {
       if (numeric.kind === "rotation") {
-        entity[numeric.name] = restore(...(row.slice(at, at + 4) as Parameters<typeof restore>));
+        const cells = row as number[];
+        entity.rotation = restore(cells[at]!, cells[at + 1]!, cells[at + 2]!, cells[at + 3]!);
       } else if (numeric.length) {
-        entity[numeric.name] = row.slice(at, at + numeric.length).map((n) => read(numeric, n));
+        const items = [];
+        for (let n = 0; n < numeric.length; n++) items.push(read(numeric, row[at + n]!));
+        entity[numeric.name] = items;
       } else {
         entity[numeric.name] = read(numeric, row[at]!);
       }
       at += numeric.length || 1;
     }
-    for (const [number, boxed] of this.boxed) entity[boxed.name] = boxes[number];
+    if (!twin) for (const [number, boxed] of this.boxed) entity[boxed.name] = boxes[number];
     return entity as Fields;
   }
 

@@ -9,7 +9,9 @@ const SCALE = 2047 * Math.SQRT2;
 
 /** `which` is the largest component's index, plus 4 if it is negative. `w` came in its place. */
 export function restore(which: number, i: number, j: number, k: number): Vector {
-  const [a, b, c] = [i / SCALE, j / SCALE, k / SCALE];
+  const a = i / SCALE;
+  const b = j / SCALE;
+  const c = k / SCALE;
   const rest = Math.sqrt(Math.max(1 - a * a - b * b - c * c, 0)) * (which & 4 ? -1 : 1);
   if (which & 2) return which & 1 ? [a, b, c, rest] : [a, b, rest, c];
   return which & 1 ? [a, rest, c, b] : [rest, b, c, a];
@@ -35,13 +37,20 @@ export function normalised(parts: Vector): Vector {
 /** Along the shorter arc, at constant speed. */
 export function mixRotations(a: Vector, b: Vector, share: number): Vector {
   const cos = dot(a, b);
-  let [keep, take] = [1 - share, share];
+  let keep = 1 - share;
+  let take = share;
   if (Math.abs(cos) < 0.999) {
     const angle = Math.acos(Math.abs(cos));
-    [keep, take] = [Math.sin(keep * angle), Math.sin(take * angle)];
+    keep = Math.sin(keep * angle);
+    take = Math.sin(take * angle);
   }
   if (cos < 0) take = -take;
-  return normalised(a.map((part, n) => part * keep + b[n]! * take));
+  const x = a[0]! * keep + b[0]! * take;
+  const y = a[1]! * keep + b[1]! * take;
+  const z = a[2]! * keep + b[2]! * take;
+  const w = a[3]! * keep + b[3]! * take;
+  const norm = Math.sqrt(x * x + y * y + z * z + w * w) || 1;
+  return [x / norm, y / norm, z / norm, w / norm];
 }
 
 /** The shorter way round from one angle to another. */
@@ -54,5 +63,5 @@ export function distance(a: Vector, b: Vector): number {
 }
 
 function dot(a: Vector, b: Vector): number {
-  return a.reduce((sum, part, n) => sum + part * b[n]!, 0);
+  return a[0]! * b[0]! + a[1]! * b[1]! + a[2]! * b[2]! + a[3]! * b[3]!;
 }

@@ -32,6 +32,7 @@ export class Track {
   page: PageCopy | null = null;
   /** Oldest first. */
   readonly states: State[] = [];
+  private built: State | null = null;
 
   constructor(
     readonly id: number,
@@ -73,7 +74,7 @@ export class Track {
       }
       state.entity = null;
     }
-    this.layout = layout;
+    [this.layout, this.built] = [layout, null];
   }
 
   forget(before: number): void {
@@ -98,7 +99,10 @@ export class Track {
     if (state.entity) return state.entity;
     const { row, boxes, large } = state;
     const shown = large && boxes.map((value, box) => (large.get(box) ?? { value }).value);
-    return (state.entity = this.layout.entity(this.id, row, shown ?? boxes));
+    const { built } = this;
+    const twin = built?.boxes === boxes && !large ? built.entity : null;
+    this.built = state;
+    return (state.entity = this.layout.entity(this.id, row, shown ?? boxes, twin));
   }
 }
 

@@ -81,6 +81,7 @@ export class View {
 
   /** When news replaces a guess, starts from where the guess would have been drawn. */
   private fade(track: Track, state: State, actual: Fields, guess?: Guess, fading?: Fading): Fields {
+    if (!guess && !fading) return actual;
     const [tick, { boxes }] = [this.drawn, state];
     if (fading && isJump(fading.boxes, boxes)) return actual;
     if (guess && !isJump(guess.last.boxes, boxes)) {
