@@ -24,18 +24,20 @@ export function replay(game, log) {
   });
 }
 
-/** Milliseconds a frame, at 60 frames and 20 bodies a second, and the entities in the last view. */
+/** Median ms a frame, at 60 frames and 20 bodies a second, and the entities in the last view. */
 function cost(game, log) {
   const bodies = log.map(([, hex]) => bytes(hex));
   const state = new ClientState(game, 1, timingOf(), false);
-  const began = performance.now();
+  const times = [];
   let size = 0;
   for (const body of bodies) {
+    const began = performance.now();
     state.receiveUntrusted(body, null);
     const newest = state.replica.newest / 60;
     for (const frame of [0, 1, 2]) size = state.view(0, newest + (frame + 0.5) / 60).size;
+    times.push((performance.now() - began) / 3);
   }
-  return [(performance.now() - began) / (3 * bodies.length), size];
+  return [times.sort((a, b) => a - b)[times.length >> 1], size];
 }
 
 export const costs = (game, log) => Array.from({ length: 7 }, () => cost(game, log));
