@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trionet._cli.common import note, plain, require
+from trionet._cli.common import joined, note, plain, require
 from trionet._errors import ConnectError, ListenError, UsageError
 from trionet._relay.addresses import parse_address
 from trionet._relay.codes import split_code
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from trionet.sim import Rig
 
 USUAL_PORT = 7777
+WEB_PORT = 8080
 USUAL_BOTS = 3
 
 
@@ -52,6 +53,9 @@ def demo(
         bool, typer.Option("--headless", help="No window: a bot plays for you.")
     ] = False,
     seconds: Annotated[float | None, typer.Option(help="Stop after this long.")] = None,
+    web: Annotated[
+        bool, typer.Option("--web", help="Host football for browsers too, and print a link.")
+    ] = False,
     game: Annotated[str, typer.Argument(help="arena, a shooter; or football.")] = "arena",
 ) -> None:
     """Play an example game: host one with bots, or join one."""
@@ -76,13 +80,15 @@ def demo(
         raise UsageError("--listen is for hosting, so it cannot go with --join")
     if join is not None and bots != USUAL_BOTS:
         note("--bots has no effect with --join: the host chooses")
+    if web and (game != "football" or join is not None):
+        raise UsageError("--web is for hosting football: trionet demo football --web")
     if not headless:
         _need_display()
     played, rig = GAMES[game](name), GAMES[game].rig(bots)
 
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         if join is None:
-            host, port = _host(stack, game, rig, listen, port, relay)
+            host, port = _host(stack, game, rig, listen, port, relay, web)
         else:
             host, port = _address(join, port)
         # The player's own traffic crosses a proxy, which is where the link's presets act.
@@ -133,17 +139,26 @@ def _host(
     listen: str | None,
     port: int | None,
     relay: str | None,
+    web: bool,
 ) -> tuple[str, int]:
-    from trionet import serve_blocking
+    from trionet import Web, serve_blocking
+    from trionet._web.bundle import football_page
 
+    page = football_page() if web else None
+    everywhere = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
+    here = "127.0.0.1" if listen is None else everywhere.get(listen, listen)
+    shown = "THIS-MACHINE" if listen in everywhere else plain(here)
     command = "trionet demo" if game == "arena" else f"trionet demo {game}"
 
     def start(port: int) -> int:
         options = {**rig.serve, "loop": rig.loop, "rooms": rig.rooms, "host": listen, "port": port}
+        options["web"] = page and Web(port=port and WEB_PORT, static=page)
         serving = serve_blocking(rig.game, rig.handler, relay=relay, **options)
         server = stack.enter_context(serving)
         if server.join_code is not None:
             print(f"to join from anywhere: {command} --relay {relay} --code {server.join_code}")
+        if server.web_port is not None:
+            print(f"to play in a browser: http://{joined(shown, server.web_port)}/")
         return server.port
 
     try:
@@ -152,9 +167,6 @@ def _host(
         if port is not None or error.errno is None:  # which is the relay's trouble
             raise
         port = start(0)
-    everywhere = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
-    here = "127.0.0.1" if listen is None else everywhere.get(listen, listen)
-    shown = "THIS-MACHINE" if listen in everywhere else plain(here)
     print(f"hosting; to join: {command} --join {shown} --port {port}", flush=True)
     return here, port
 
