@@ -13,6 +13,7 @@ from trionet._web.bundle import football_page
 from trionet.demo import football
 from trionet.demo.football.rules import GAME, Car, Play
 from trionet.demo.football.testing import rig
+from trionet.sim import run_scenario
 
 HERE = Path(__file__).parent
 
@@ -22,6 +23,19 @@ def test_the_pages_types_are_up_to_date(tmp_path):
         main(["export", "trionet.demo.football.rules:GAME", "--out", str(tmp_path / "game.ts")])
     ours = Path(football.__file__).parent / "page" / "game.ts"
     assert ours.read_text("utf-8") == (tmp_path / "game.ts").read_text("utf-8")
+
+
+def test_the_pages_simulate_is_the_twin_of_pythons(node, tmp_path):
+    with trionet.record_steps(GAME, tmp_path / "steps.cbor"):
+        run_scenario("football", duration="8s", overrides={"clients.*.predict": False})
+    script = """
+        import { readFileSync } from "node:fs";
+        import { checkSteps } from "trionet";
+        import { game } from "../../trionet/demo/football/page/game.js";
+        import { simulate } from "../../trionet/demo/football/page/rules.js";
+        export default (path) => checkSteps(game, readFileSync(path), { simulate });
+    """
+    assert node(script, str(tmp_path / "steps.cbor")) > 400
 
 
 def test_a_browser_joins_a_python_player_drives_and_keeps_its_car_over_a_reload(

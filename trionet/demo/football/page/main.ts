@@ -31,7 +31,7 @@ async function play(seat: Seat): Promise<void> {
   write("banner", "Connecting…");
   const client = await connect(game, location.origin, { token: typed("name"), simulate, ...seat });
   const down = (...keys: string[]): number => Number(keys.some((key) => held.has(key)));
-  let scorers = 0, result = "";
+  let goal = "Goal!", result = "";
   part("leave").hidden = false;
   part("leave").onclick = () => { client.close(); showMenu(""); };
   // A reload takes the seat again. Each return makes a new token, so save it last of all.
@@ -51,11 +51,13 @@ async function play(seat: Seat): Promise<void> {
       throttle: down("ArrowUp", "KeyW") - down("ArrowDown", "KeyS"),
       turn: down("ArrowRight", "KeyD") - down("ArrowLeft", "KeyA"),
     });
-    for (const event of client.events()) if (event.$type === "Goal") scorers = event.team;
+    for (const event of client.events()) {
+      if (event.$type === "Goal") goal = `${event.team ? "Orange" : "Blue"} scores!`;
+    }
     const view = client.view(), ghosts = [...view.of("Ghost").values()];
     draw(pitch, ghosts.length ? ghosts : [...view.of("Car").values(), ...view.of("Ball").values()], client.selfId);
 
-    let banner = ghosts.length ? `${scorers ? "Orange" : "Blue"} scores! Replay` : "";
+    let banner = ghosts.length ? `${goal} Replay` : "";
     for (const { goals: [blue, orange], seconds } of view.of("Score").values()) {
       write("blue", String(blue));
       write("orange", String(orange));
