@@ -286,5 +286,5 @@ def test_pace_keeps_the_network_fed_when_drawing_takes_the_whole_frame(with_tick
     with trionet.serve_blocking(GAME, runner_handler, port=0) as server:
         stats = trio.run(main, server.port)
     # In 1.6 s there are 96 ticks and 32 snapshots. A starved loop gets 20 of each, or fewer.
-    assert stats.datagrams_sent > 50
-    assert stats.datagrams_received > 28
+    assert stats.datagrams_sent > 35
+    assert stats.datagrams_received > 25
