@@ -45,6 +45,8 @@ def _installed(wanted: dict[str, str]) -> Path | None:
 def _install(wanted: dict[str, str], folder: Path) -> Path:
     (folder / "package.json").write_text(json.dumps({"dependencies": wanted}), "utf-8")
     promptly = ["--fetch-retries=0", "--fetch-timeout=15000", "--no-audit", "--no-fund"]
+    # One question first, as `install` waits out a silent registry once for each package.
+    _run("npm", ["view", next(iter(wanted)), "version", *promptly], folder)
     _run("npm", ["install", "--ignore-scripts", "--loglevel=error", *promptly], folder)
     return folder / "node_modules"
 
