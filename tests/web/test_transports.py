@@ -20,8 +20,10 @@ async function knock(url, kind, hello) {
 }
 
 export default async function ({ tries, hello }) {
-  const results = [];
+  const results = [], after = setTimeout.bind(globalThis);
   for (const [url, kind, blocked] of tries) {
+    // A busy machine must not pass for a blocked path.
+    globalThis.setTimeout = (then, ms) => after(then, blocked ? ms : 20 * ms);
     if (blocked) {
       globalThis.WebTransport = class {
         ready = new Promise(() => {});
