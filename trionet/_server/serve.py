@@ -189,7 +189,7 @@ def _check_web(web: Web | None, *, simulated: bool) -> None:
     if simulated:
         raise UsageError("browsers cannot reach a simulated server: leave out web")
     if not all(map(find_spec, ("aioquic", "h11", "wsproto"))):
-        raise UsageError("serving browsers needs the web extra: pip install 'trionet[web]'")
+        raise UsageError('serving browsers needs the `web` extra: pip install ".[web]"')
 
 
 @contextmanager
