@@ -7,8 +7,8 @@ from typing import Protocol
 from trionet import BlockingClient
 from trionet.demo import rules, testing
 from trionet.demo.bots import Bot
-from trionet.demo.football.bots import drive
-from trionet.demo.football.rules import Ball, Car, Play, Score
+from trionet.demo.football.bots import steer
+from trionet.demo.football.rules import Play, Score
 from trionet.demo.football.testing import rig as football_rig
 from trionet.sim import Rig
 
@@ -61,10 +61,7 @@ class Football:
         if not client.room.type:
             yield f"playing in match {client.request(Play()).code}"
         for _ in client.ticks():
-            view = client.view()
-            for ball in view.of(Ball).values():
-                if client.self_id in view:
-                    client.submit(drive(view.of(Car)[client.self_id], ball))
+            steer(client)
         yield from ("goal!" for _ in client.events())
 
     def scores(self, client: BlockingClient) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 import cmath
 
+import trionet
+
 from .rules import END, Ball, Car, Controls
 
 
@@ -13,3 +15,11 @@ def drive(car: Car, ball: Ball) -> Controls:
     target = spot - shot * min(4 * astray, 6)
     turn = cmath.phase((target - here) / cmath.rect(1, car.angle))
     return Controls(throttle=0.9 if abs(turn) < 1.2 else 0.5, turn=min(max(3 * turn, -1), 1))
+
+
+def steer(client: trionet.Client | trionet.BlockingClient) -> None:
+    """Drive a player's car for one tick, from what it would draw."""
+    view = client.view()
+    for ball in view.of(Ball).values():
+        if client.self_id in view:
+            client.submit(drive(view.of(Car)[client.self_id], ball))

@@ -5,8 +5,8 @@ from functools import partial
 import trionet
 from trionet.sim import Rig, measure
 
-from .bots import drive
-from .rules import GAME, Ball, Car, Play
+from .bots import steer
+from .rules import GAME, Play
 from .server import KICK_OFF, authenticate, lobby, match, player
 
 
@@ -14,9 +14,7 @@ async def bot(client: trionet.Client) -> None:
     async for _ in client.ticks():
         if not client.room.type:
             await client.request(Play())
-        for ball in (view := client.view()).of(Ball).values():
-            if client.self_id in view:
-                client.submit(drive(view.of(Car)[client.self_id], ball))
+        steer(client)
         for _ in client.events():
             measure("goals")
 
